@@ -5,11 +5,12 @@ import os
 import statistics
 import subprocess
 import time
+from collections import defaultdict
 from decimal import Decimal
 from pathlib import Path
 
 import pytest
-from engine_fixtures import samples, scripted, workload
+from engine_fixtures import scripted, workload
 
 ENGINES = ["datafusion", "duckdb"]
 
@@ -74,13 +75,15 @@ def test_a_thousand_requests_a_second_take_under_a_tenth_of_a_core(binary, tmp_p
 
 
 @pytest.mark.usefixtures("installed")
-def test_predictions_for_scale_10_hold(capacity, run, tmp_path):
-    keys = {"engines": ENGINES, "queries": "star", "scale": 1, "runs": 3, "rounds": 1}
+def test_predictions_for_scale_10_hold(capacity, run):
+    keys = {"engines": ENGINES, "queries": "star", "scale": 1, "runs": 3}
     scale = {"scales": [0.25, 0.5, 1, 2], "predict": 10, "threads": [], "files": []}
     summary, done = capacity(**keys, capacity={"scale": scale})
     print(done.stdout)
-    run(**keys | {"scale": 10, "runs": 1})
-    truth = {(sample["engine"], sample["query"]): sample["seconds"] for sample in samples(tmp_path / "run")}
+    times = defaultdict(list)
+    for sample in run(**keys | {"scale": 10})[0]:
+        times[sample["engine"], sample["query"]].append(sample["seconds"])
+    truth = {cell: statistics.median(seconds) for cell, seconds in times.items()}
     verdicts = []
     for latency in summary["scale"]["latency"]:
         pairs = [(query["prediction"], truth[latency["engine"], query["query"]]) for query in latency["queries"]]
