@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
 use itertools::Itertools;
-use layoutbench_report::{format, tpc_notice};
+use layoutbench_report::tpc_notice;
 use layoutbench_runner::{Plan, RunFolder, Study, new_path_below};
+use layoutbench_spec::format;
 use layoutbench_spec::{Builtins, Layout, Query, Storage, Workload, WorkloadFile};
 use layoutbench_tables::SourceTable;
 

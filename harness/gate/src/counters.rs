@@ -1,9 +1,9 @@
 //! Lost pruning: a candidate that reads more than the counters' own spread explains.
 
 use itertools::Itertools;
-use layoutbench_report::format;
 use layoutbench_results::{Sample, TableRecord};
 use layoutbench_spec::Query;
+use layoutbench_spec::format;
 
 use crate::side::{Observed, Side};
 

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use layoutbench_report::document::name;
-use layoutbench_report::format;
 use layoutbench_results::change::{Decision, Design, Difference, MIN_PAIRS, Moments, Pair, PairedSuite, Rules, Scope};
 use layoutbench_results::{Cell, Outcome, geometric_mean};
+use layoutbench_spec::format;
 
 use crate::counters::lost_pruning;
 use crate::side::{Observed, Side};

@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use indicatif::ProgressBar;
 use itertools::Itertools;
-use layoutbench_report::format::counted;
 use layoutbench_results::Config;
 use layoutbench_results::change::{
     MIN_PAIRS, Pair, RUNS_PER_PROCESS, Rules, Sampler, base_goes_first, sample_until_decided,
 };
 use layoutbench_runner::{Plan, RunFolder, Slot, Study};
+use layoutbench_spec::format::counted;
 
 use crate::side::Side;
 use crate::{Comparison, Conclusion, Row, Suite, judge, names};

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use itertools::Itertools;
 use layoutbench_report::document::name;
-use layoutbench_report::format;
 use layoutbench_results::change::{Design, Pair};
 use layoutbench_results::{Cell, Config, ConfigRecord, Machine, Run, RunRecord, Sample, TableRecord};
+use layoutbench_spec::format;
 use layoutbench_spec::{Layout, Query};
 
 pub struct Side<'a> {

@@ -5,9 +5,9 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 use layoutbench_report::document::name;
-use layoutbench_report::format;
 use layoutbench_results::change::Rules;
 use layoutbench_results::{Config, Run};
+use layoutbench_spec::format;
 
 use crate::side::Side;
 use crate::{Comparison, History, judge};

@@ -4,8 +4,8 @@ use chrono::DateTime;
 use itertools::Itertools;
 use layoutbench_report::chart::{Chart, Datum, Mark, Panel, Plot, Row, Rows, Unit, theme};
 use layoutbench_report::document::{Block, Column, Document, Entry, Finding, Section, Table, name, terminal};
-use layoutbench_report::format::{bytes, count, counted, factor, percent, seconds, significant};
 use layoutbench_spec::Assignment;
+use layoutbench_spec::format::{bytes, count, counted, factor, percent, seconds, significant};
 
 use crate::Partition;
 use crate::sink::SET_ASIDE;

@@ -1,11 +1,11 @@
 //! Charts and reports of layoutbench.
 //!
-//! [`document`], [`chart`] and [`format`] know nothing of runs, so any kind of report can be made of them.
+//! [`document`] and [`chart`] know nothing of runs, so any kind of report can be made of them.
 
 pub mod chart;
 pub mod document;
-pub mod format;
 mod run;
+pub mod text;
 
 /// The words for a speedup and its interval.
 pub mod speedup {

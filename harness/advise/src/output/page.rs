@@ -4,9 +4,9 @@ use itertools::Itertools;
 use layoutbench_report::chart::theme::{BETTER, INK, NEUTRAL, WORSE};
 use layoutbench_report::chart::{Chart, Datum, Mark, Panel, Plot, Row, Rows, Unit};
 use layoutbench_report::document::{Block, Document, Section, name, plain};
-use layoutbench_report::format::{bytes, counted, seconds};
 use layoutbench_report::speedup;
 use layoutbench_results::Verdict;
+use layoutbench_spec::format::{bytes, counted, seconds};
 
 use super::{tables, words};
 use crate::advice::{Advice, Change, Outcome, TableAdvice};

@@ -1,9 +1,9 @@
 //! The tables of the advice.
 
 use layoutbench_report::document::{Column, Entry, Table, Tone, name};
-use layoutbench_report::format::{bytes, count, seconds};
 use layoutbench_report::speedup;
 use layoutbench_results::Verdict;
+use layoutbench_spec::format::{bytes, count, seconds};
 
 use super::words;
 use crate::advice::{Advice, Files, Outcome, QueryAdvice, TableAdvice, Trial};

@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 use layoutbench_report::document::{Finding, name};
-use layoutbench_report::format::{bytes, count, counted, list, percent, seconds};
 use layoutbench_report::speedup;
 use layoutbench_results as results;
+use layoutbench_spec::format::{bytes, count, counted, list, percent, seconds};
 use layoutbench_spec::{Codec, Layout};
 
 use crate::advice::{Advice, Change, Confirmed, Cost, Obstacle, Problem, QueryAdvice, TableAdvice, Verdict};

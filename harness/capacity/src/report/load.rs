@@ -4,9 +4,9 @@ use itertools::Itertools;
 use layoutbench_report::chart::theme::NEUTRAL;
 use layoutbench_report::chart::{Line, Unit};
 use layoutbench_report::document::{Block, Column, Entry, Table, Tone, name};
-use layoutbench_report::format::{count, counted, list, percent, seconds, significant};
 use layoutbench_results::{Config, Run};
 use layoutbench_spec::LoadStudy;
+use layoutbench_spec::format::{count, counted, list, percent, seconds, significant};
 
 use super::{Page, chart, point};
 use crate::load::{Figures, Limit, Load, contestants, rising};

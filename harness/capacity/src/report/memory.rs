@@ -3,8 +3,8 @@
 use itertools::Itertools;
 use layoutbench_report::chart::Unit;
 use layoutbench_report::document::{Block, Column, Entry, Table, Tone, name};
-use layoutbench_report::format::{bytes, counted, factor, list, percent, seconds};
 use layoutbench_results::Run;
+use layoutbench_spec::format::{bytes, counted, factor, list, percent, seconds};
 
 use super::{Page, chart, point};
 use crate::memory::{ENGINE_SHARE, Ending, Kind, Sweep, Trial, data_bytes};

@@ -11,10 +11,10 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 use layoutbench_report::chart::{Chart, Lines, Plot, Point, Unit};
 use layoutbench_report::document::{Block, Document, Finding, Section, name, terminal};
-use layoutbench_report::format::{counted, list};
 use layoutbench_report::series::{Series, lines};
 use layoutbench_report::{HTML_FILE, machine, tpc_notice};
 use layoutbench_results::{Config, Run, Sample, Status, replace_file};
+use layoutbench_spec::format::{counted, list};
 use layoutbench_spec::{Capacity, Workload};
 use serde::Serialize;
 

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 use layoutbench_report::chart::{Point, Unit};
 use layoutbench_report::document::{Block, Column, Entry, Table, Tone, name};
-use layoutbench_report::format::{bytes, count, counted, factor, list, percent, seconds, significant};
 use layoutbench_results::{Interval, median};
+use layoutbench_spec::format::{bytes, count, counted, factor, list, percent, seconds, significant};
 
 use super::{Page, chart, point};
 use crate::scale::{Crossover, Figures, Forecast, Latency, POOR_ERROR, Prediction, Quantity, Storage};

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use layoutbench_report::chart::Unit;
 use layoutbench_report::document::{Block, Column, Entry, Table};
-use layoutbench_report::format::{count, counted, factor, seconds};
+use layoutbench_spec::format::{count, counted, factor, seconds};
 
 use super::scale::{forecast_entries, points, signed, with_interval};
 use super::{Page, chart};

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use layoutbench_report::document::Table;
 use layoutbench_report::document::markdown::{self, inline};
-use layoutbench_report::format::counted;
+use layoutbench_spec::format::counted;
 
 use super::words;
 use crate::{Comparison, Verdict};

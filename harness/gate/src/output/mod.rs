@@ -57,7 +57,7 @@ impl Comparison {
             notable.iter().filter_map(|(suite, row)| Some((row.reason.as_ref()?, words::subject(self, suite, row))));
         let reasons = reasons.chunk_by(|(reason, _)| *reason);
         let lines = reasons.into_iter().map(|(reason, rows)| {
-            format!("{}: {reason}", layoutbench_report::format::list(rows.map(|(_, subject)| subject), 5))
+            format!("{}: {reason}", layoutbench_spec::format::list(rows.map(|(_, subject)| subject), 5))
         });
         parts.push(lines.chain(self.notes.iter().cloned()).map(|line| terminal::paragraph(&line)).join("\n"));
         parts.extend(words::steps(self).map(|steps| terminal::table(&steps)));

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use layoutbench_report::document::{Block, Column, Details, Document, Entry, Finding, Section, Table, name};
-use layoutbench_report::format::counted;
+use layoutbench_spec::format::counted;
 
 use super::{charts, words};
 use crate::{Comparison, Conclusion, History, Row};

@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 use layoutbench_report::document::{Column, Entry, Table, Tone, name};
-use layoutbench_report::format::{self, counted};
 use layoutbench_results::Config;
 use layoutbench_results::change::Design;
+use layoutbench_spec::format::{self, counted};
 
 use crate::{Comparison, Conclusion, Row, Suite, Verdict};
 

@@ -1,12 +1,12 @@
 //! Scales, and ticks whose labels do not touch.
 
 use itertools::Itertools;
+use layoutbench_spec::format;
 use plotters::coord::ranged1d::Ranged;
 use plotters::coord::types::RangedCoordf64;
 
 use super::canvas::{Align, Canvas, Span};
 use super::theme::{RULE, SMALL};
-use crate::format;
 
 /// The least room between two labels.
 const GAP: i32 = 18;

@@ -10,7 +10,7 @@ use plotters::style::{Color as _, FontDesc, FontFamily, FontStyle, ShapeStyle, W
 use super::Width;
 use super::theme::{Color, FAMILY, Font, MARGIN};
 use crate::document::plain;
-use crate::format::wrap;
+use crate::text::wrap;
 
 pub(super) type Pixel = (i32, i32);
 /// From and to, along one direction.

@@ -11,7 +11,7 @@ pub mod terminal;
 pub use table::{Column, Entry, Table, Tone};
 
 use crate::chart::Chart;
-use crate::format::one_line;
+use crate::text::one_line;
 
 /// Brackets a name within a sentence. A name cannot hold it, because it is a control character.
 const NAME_MARK: char = '\u{1f}';

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Finding, Table, numbered, plain, quoted};
-use crate::format::{one_line, wrap};
+use crate::text::{one_line, wrap};
 
 const COLUMNS: u16 = 100;
 

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use layoutbench_results::{Config, Consolidation, Verdict, geometric_mean};
+use layoutbench_spec::format::{bytes, count, counted, seconds};
 
 use super::analysis::{Analysis, Comparison, bar};
 use super::ranking::latency_bar;
@@ -9,7 +10,6 @@ use super::wording::{bounds, change, claim, verdict};
 use super::{Topic, Weight, finding};
 use crate::chart::{Chart, Panel, Plot, Row, Rows, Unit, theme};
 use crate::document::{Block, Column, Entry, Finding, Table, name};
-use crate::format::{bytes, count, counted, seconds};
 
 struct Job<'a> {
     layout: &'a str,

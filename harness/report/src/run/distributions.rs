@@ -2,12 +2,12 @@
 
 use itertools::Itertools;
 use layoutbench_results::{Percentile, percentiles};
+use layoutbench_spec::format::{count, seconds};
 
 use super::Topic;
 use super::analysis::Analysis;
 use crate::chart::{Chart, Datum, Mark, Panel, Plot, Rows, Unit};
 use crate::document::{Block, Column, Entry, Table};
-use crate::format::{count, seconds};
 
 pub fn topic(analysis: &Analysis) -> Topic {
     let samples = |&config: &usize| -> Vec<f64> {

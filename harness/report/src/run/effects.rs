@@ -4,12 +4,12 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use layoutbench_results::Cell;
 use layoutbench_spec::RuntimeFilters;
+use layoutbench_spec::format::{bytes, count};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::Weight;
 use super::analysis::{Analysis, Comparison};
-use crate::format::{bytes, count};
 
 /// Counters vary a little between executions, for instance when a `LIMIT` stops a scan.
 const COUNTER_TOLERANCE: f64 = 1.01;

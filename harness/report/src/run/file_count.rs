@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use layoutbench_results::{Config, Verdict};
 use layoutbench_spec::Layout;
+use layoutbench_spec::format::{count, factor, seconds};
 
 use super::analysis::{Analysis, Comparison};
 use super::series::{MOST_LINES, Series, latency_plot, point};
@@ -10,7 +11,6 @@ use super::wording::{bounds, change, verdict};
 use super::{Topic, Weight, finding};
 use crate::chart::Chart;
 use crate::document::{Block, Finding, name};
-use crate::format::{count, factor, seconds};
 
 /// How much more another engine or variant must suffer to be mentioned.
 const NOTABLY: f64 = 1.25;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use layoutbench_results::{Config, Verdict};
+use layoutbench_spec::format::{count, seconds};
 use layoutbench_spec::{Ingest, Layout};
 
 use super::analysis::Analysis;
@@ -12,7 +13,6 @@ use super::wording::{change, verdict};
 use super::{Topic, Weight, finding};
 use crate::chart::Chart;
 use crate::document::{Block, Finding, name};
-use crate::format::{count, seconds};
 
 /// The configurations of one engine and variant on such layouts, from the shortest interval to the longest.
 struct Ladder<'a> {

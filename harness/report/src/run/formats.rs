@@ -1,6 +1,7 @@
 //! Size, write time and latency by format and codec.
 
 use itertools::Itertools;
+use layoutbench_spec::format::{bytes, factor, seconds};
 
 use super::analysis::{Analysis, bar};
 use super::ranking::latency_bar;
@@ -8,7 +9,6 @@ use super::wording::verdict;
 use super::{Topic, Weight, finding};
 use crate::chart::{Chart, Panel, Plot, Row, Rows, Unit, theme};
 use crate::document::{Block, Finding, name};
-use crate::format::{bytes, factor, seconds};
 
 struct Stored<'a> {
     layout: &'a str,

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use layoutbench_results::{Config, Traffic, Verdict, geometric_mean};
+use layoutbench_spec::format::{count, percent, seconds};
 use layoutbench_spec::{KeyNaming, Layout};
 
 use super::analysis::{Analysis, Comparison};
@@ -11,7 +12,6 @@ use super::wording::{bounds, claim, verdict};
 use super::{Topic, Weight, finding};
 use crate::chart::{Chart, Lines, Plot, Unit};
 use crate::document::{Block, Column, Entry, Finding, Table};
-use crate::format::{count, percent, seconds};
 
 /// One engine and variant on both namings. The base has the sequential keys.
 struct Pair {

@@ -2,12 +2,12 @@
 
 use itertools::Itertools;
 use layoutbench_results::Verdict;
+use layoutbench_spec::format::{counted, seconds};
 
 use super::analysis::{Analysis, Comparison};
 use super::wording::verdict;
 use super::{Topic, Weight, finding, sweeps};
 use crate::document::Finding;
-use crate::format::{counted, seconds};
 
 pub fn topic(analysis: &Analysis) -> Topic {
     let contests = analysis.engines().into_iter().filter_map(|engine| contest(analysis, engine));

@@ -4,12 +4,13 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use layoutbench_results::{Cell, Config, Mismatch, Outcome};
 use layoutbench_spec::Cache;
+use layoutbench_spec::format::counted;
 
 use super::analysis::{Analysis, CacheState};
 use super::wording::{names, outcome};
 use super::{Topic, Weight, finding};
 use crate::document::{Block, Column, Details, Entry, Finding, Table, name, terminal};
-use crate::format::{counted, one_line};
+use crate::text::one_line;
 
 /// How many diffs and messages are unfolded from the start, and how many diffs the terminal gets.
 const UNFOLDED: usize = 3;

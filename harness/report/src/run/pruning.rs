@@ -4,13 +4,13 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use layoutbench_results::{Speedup, Verdict};
 use layoutbench_spec::RuntimeFilters;
+use layoutbench_spec::format::counted;
 
 use super::analysis::Analysis;
 use super::effects::{Effect, describe, effects, settings_apart};
 use super::wording::{bounds, change, claim, names, verdict};
 use super::{Topic, Weight, finding, variants};
 use crate::document::{Block, Column, Entry, Finding, Table, Tone, name};
-use crate::format::counted;
 
 /// Layouts that a finding spells out.
 const LISTED: usize = 4;

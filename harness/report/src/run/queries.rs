@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use itertools::Itertools;
 use layoutbench_results::{Cell, Outcome, percentiles};
+use layoutbench_spec::format::{bytes, count, counted, factor, seconds};
 
 use super::Topic;
 use super::analysis::Analysis;
@@ -10,7 +11,6 @@ use super::distributions::describe;
 use super::problems::is_empty_everywhere;
 use super::wording::{interval, outcome};
 use crate::document::{Block, Column, Details, Entry, Table, Tone, name};
-use crate::format::{bytes, count, counted, factor, seconds};
 
 /// The ratios to a query's fastest at which the shade deepens.
 const SHADES: [f64; 5] = [1.25, 2.0, 4.0, 10.0, 50.0];

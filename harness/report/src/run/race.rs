@@ -2,13 +2,13 @@
 
 use itertools::Itertools;
 use layoutbench_results::Verdict;
+use layoutbench_spec::format::{counted, list};
 
 use super::analysis::{Analysis, Comparison};
 use super::ranking::latency_bar;
 use super::wording::{bounds, change, interval};
 use super::{Weight, finding};
 use crate::document::Finding;
-use crate::format::{counted, list};
 
 pub struct Race<'a> {
     pub analysis: &'a Analysis<'a>,

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use layoutbench_results::Config;
+use layoutbench_spec::format::{bytes, count, counted, factor, list, seconds};
 
 use super::Topic;
 use super::analysis::{Analysis, PARTS};
@@ -9,7 +10,6 @@ use super::race::Race;
 use super::wording::{interval, names, unranked};
 use crate::chart::{Chart, Datum, Mark, Panel, Plot, Row, Rows, Unit};
 use crate::document::{Block, Column, Entry, Table, name};
-use crate::format::{bytes, count, counted, factor, list, seconds};
 
 /// Past this ratio of the slowest to the fastest, the fast bars would be too short to compare.
 const WIDEST_FOR_BARS: f64 = 25.0;

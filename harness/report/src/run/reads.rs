@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use layoutbench_results::{Cell, TableRecord, mean};
+use layoutbench_spec::format::{bytes, count, counted, percent};
 
 use super::analysis::Analysis;
 use super::effects::filters_are_off;
@@ -9,7 +10,6 @@ use super::wording::names;
 use super::{Topic, Weight, finding};
 use crate::chart::{Chart, Datum, Mark, Panel, Plot, Rows, Unit};
 use crate::document::{Block, Finding, name};
-use crate::format::{bytes, count, counted, percent};
 
 /// The label of the queries whose partitions only a join's keys can rule out.
 const DYNAMIC_PRUNING: &str = "dynamic-pruning";

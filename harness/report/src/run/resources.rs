@@ -2,12 +2,12 @@
 
 use itertools::Itertools;
 use layoutbench_results::{Cell, geometric_mean};
+use layoutbench_spec::format::{bytes, seconds};
 
 use super::Topic;
 use super::analysis::{Analysis, bar};
 use crate::chart::{Chart, Panel, Plot, Rows, Unit};
 use crate::document::Block;
-use crate::format::{bytes, seconds};
 
 pub fn topic(analysis: &Analysis) -> Topic {
     let panel = |title: &str, unit: Unit, figure: &dyn Fn(usize) -> Option<f64>| {

@@ -3,12 +3,12 @@
 use itertools::Itertools;
 use layoutbench_results::{Machine, SMALLEST_DIFFERENCE};
 use layoutbench_spec::Workload;
+use layoutbench_spec::format::{bytes, count, counted, percent, seconds};
 
 use super::analysis::{Analysis, CacheState};
 use super::effects::{describe, keys};
 use super::wording::names;
 use crate::document::{Block, Column, Entry, Section, Table};
-use crate::format::{bytes, count, counted, percent, seconds};
 
 const TPC_NOTICE: &str = "Derived from TPC-DS: these are not official TPC results, and are not comparable with them.";
 

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use layoutbench_results::{Cell, Config, Traffic};
+use layoutbench_spec::format::{bytes, count, dollars, factor, percent, seconds, significant};
 use layoutbench_spec::{Layout, StorageProfile};
 
 use super::analysis::{Analysis, CacheState, Comparison, bar};
@@ -9,7 +10,6 @@ use super::wording::{bounds, claim};
 use super::{Topic, Weight, finding};
 use crate::chart::{Chart, Panel, Plot, Rows, Unit};
 use crate::document::{Block, Column, Entry, Finding, Table, name};
-use crate::format::{bytes, count, dollars, factor, percent, seconds, significant};
 
 /// Costs are given for this many queries.
 const QUERIES: f64 = 1000.0;

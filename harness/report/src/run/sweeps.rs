@@ -3,13 +3,13 @@
 use indexmap::IndexMap;
 use itertools::Itertools;
 use layoutbench_results::Verdict;
+use layoutbench_spec::format::list;
 
 use super::Topic;
 use super::analysis::{Analysis, Comparison};
 use super::series::{MOST_LINES, Series, lines, point};
 use crate::chart::{Chart, Lines, Plot, Unit};
 use crate::document::{Block, name};
-use crate::format::list;
 
 /// The queries of one template that differ in one numeric parameter.
 struct Sweep<'a> {

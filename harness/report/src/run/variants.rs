@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use layoutbench_results::{Speedup, Verdict};
+use layoutbench_spec::format::{counted, seconds};
 
 use super::analysis::Analysis;
 use super::effects::{Effect, describe, effects};
@@ -9,7 +10,6 @@ use super::wording::{bounds, change, claim, names, unranked, verdict};
 use super::{Topic, Weight, finding};
 use crate::chart::{Chart, Datum, Mark, Panel, Plot, Row, Rows, Unit, theme};
 use crate::document::{Block, Column, Entry, Finding, Table, name};
-use crate::format::{counted, seconds};
 
 /// Effects that a finding spells out.
 const LISTED: usize = 4;

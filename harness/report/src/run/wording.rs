@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 use layoutbench_results::{Cell, Estimate, Interval, Outcome, Speedup, Verdict};
+use layoutbench_spec::format::{counted, factor, list, seconds};
 
 use super::analysis::{Analysis, CacheState, Comparison, PARTS};
 use crate::document::name;
-use crate::format::{counted, factor, list, seconds};
 
 /// An interval that spans more than this factor bounds nothing.
 const USELESS_SPAN: f64 = 100.0;

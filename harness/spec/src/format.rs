@@ -1,8 +1,11 @@
 //! Numbers as people read them: three significant digits and a unit.
 
+use std::time::Duration;
+
 use bytesize::ByteSize;
 use itertools::Itertools;
 
+/// A time that was measured.
 pub fn seconds(seconds: f64) -> String {
     match seconds {
         0.0 => "0 ms".into(),
@@ -12,10 +15,24 @@ pub fn seconds(seconds: f64) -> String {
     }
 }
 
+/// A time that was chosen, exactly and as a flag takes it: `250ms`, `90s`, `24h`, `45d`.
+pub fn duration(duration: Duration) -> String {
+    let (mut number, mut unit) = (duration.as_nanos(), "ns");
+    for (factor, next) in [(1000, "us"), (1000, "ms"), (1000, "s"), (60, "m"), (60, "h"), (24, "d")] {
+        if !number.is_multiple_of(factor) || matches!((number, unit), (0, "s") | (24, "h")) {
+            break;
+        }
+        (number, unit) = (number / factor, next);
+    }
+    format!("{number}{unit}")
+}
+
 /// In powers of 1,000, so that a ratio of two sizes can be seen at a glance.
 pub fn bytes(bytes: f64) -> String {
-    let size = ByteSize(bytes.round() as u64).display().si();
-    let whole_digits = bytes.max(1.0).log10() as usize % 3 + 1;
+    // Rounding comes first, because it can carry into the next unit.
+    let step = 10_f64.powi((bytes.max(1.0).log10() as i32 - 2).max(0));
+    let rounded = ((bytes / step).round() * step) as u64;
+    let (size, whole_digits) = (ByteSize(rounded).display().si(), rounded.max(1).ilog10() as usize % 3 + 1);
     format!("{size:.*}", 3 - whole_digits)
 }
 
@@ -27,7 +44,7 @@ pub fn count(count: f64) -> String {
 
 /// `1 file`, `1,824 files`, `3 queries`.
 pub fn counted(number: usize, noun: &str) -> String {
-    match (number, noun.strip_suffix('y')) {
+    match (number, noun.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o', 'u']))) {
         (1, _) => format!("1 {noun}"),
         (_, Some(stem)) => format!("{} {stem}ies", count(number as f64)),
         (_, None) => format!("{} {noun}s", count(number as f64)),
@@ -84,29 +101,6 @@ pub fn list(items: impl IntoIterator<Item = String>, limit: usize) -> String {
     }
 }
 
-/// One line without control characters, which XML forbids and terminals obey.
-pub fn one_line(text: &str) -> String {
-    text.replace(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'), " ")
-}
-
-/// Breaks text into lines that `fit`: at spaces if it can, else after punctuation, else anywhere.
-pub fn wrap(text: &str, fits: impl Fn(&str) -> bool) -> Vec<String> {
-    let mut lines = Vec::new();
-    let mut rest = text.trim();
-    while !rest.is_empty() {
-        let mut ends = rest.char_indices().map(|(start, c)| start + c.len_utf8());
-        let shortest = ends.next().unwrap_or(rest.len());
-        let mut end = ends.take_while(|&end| fits(&rest[..end])).last().unwrap_or(shortest);
-        if end < rest.len() && !rest[end..].starts_with(' ') {
-            let line = &rest[..end];
-            end = line.rfind(' ').or_else(|| line.rfind(['-', '_', '.', '=', '/'])).map_or(end, |at| at + 1);
-        }
-        lines.push(rest[..end].trim_end().to_owned());
-        rest = rest[end..].trim_start();
-    }
-    lines
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -117,6 +111,7 @@ mod tests {
             [0.99996, 0.0412, 0.00099996, 0.00025, 1234.5].map(seconds),
             ["1.00 s", "41.2 ms", "1.00 ms", "250 µs", "1,235 s"]
         );
+        assert_eq!([0.0, 999.0, 999_600.0, 9_996_000.0].map(bytes), ["0 B", "999 B", "1.00 MB", "10.0 MB"]);
         assert_eq!([1.079, 1.999, 9.99].map(factor), ["1.08×", "2.0×", "10×"]);
         assert_eq!(
             [0.0, 0.004123, 0.9999, 41.2, 999.999].map(dollars),
@@ -137,11 +132,13 @@ mod tests {
         let letters = |n| ('a'..).take(n).map(String::from);
         assert_eq!([1, 3, 9].map(|n| list(letters(n), 2)), ["a", "a, b and c", "a, b and 7 more"]);
         assert_eq!([counted(1, "query"), counted(1824, "query")], ["1 query", "1,824 queries"]);
+        assert_eq!(counted(2, "key"), "2 keys");
     }
 
     #[test]
-    fn wrapping_loses_no_character() {
-        let lines = wrap("by day_and_hour ÉÉÉÉÉÉÉÉÉÉ", |line| line.chars().count() <= 8);
-        assert_eq!(lines, ["by", "day_and_", "hour", "ÉÉÉÉÉÉÉÉ", "ÉÉ"]);
+    fn a_duration_reads_back_as_it_was() {
+        let durations = ["0s", "250ms", "1500ms", "90s", "5m", "24h", "36h", "45d"];
+        let parse = |text| humantime_serde::re::humantime::parse_duration(text).unwrap();
+        assert_eq!(durations.map(parse).map(duration), durations);
     }
 }
