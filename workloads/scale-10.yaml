@@ -1,18 +1,18 @@
-# Set the engines up with `layoutbench engines install duckdb clickhouse spark`, or choose some with --engines.
+# Set the engines up with `layoutbench engines install duckdb clickhouse`, or choose some with --engines.
 name: scale-10
-description: Four engines on 29 million TPC-DS store sales, flat, sorted by date and partitioned by day, with runtime
-  filters off and on.
+description: Three engines on 29 million TPC-DS store sales, flat, sorted by date and partitioned by month and by day,
+  with runtime filters off and on.
 dataset: tpcds
 scale: 10
 layouts:
-  flat:   {format: parquet}
-  sorted: {format: parquet, sort_by: date}
-  daily:  {format: parquet, partition_by: date}
+  flat:    {format: parquet}
+  sorted:  {format: parquet, sort_by: date}
+  monthly: {format: parquet, partition_by: month}
+  daily:   {format: parquet, partition_by: date}
 engines:
   datafusion: {variants: [none, prune]}
   duckdb:     {variants: [none, full]}    # It has one switch for files and rows,
   clickhouse: {variants: [none, full]}    # and this one filters only rows.
-  spark:      {variants: [none, prune]}
 variants:
   none:  {runtime_filters: none}
   prune: {runtime_filters: prune}
