@@ -13,12 +13,16 @@ const LONGEST_STEP: Duration = Duration::from_secs(24 * 3600);
 
 /// A study that is left out is not run.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Capacity {
+    /// How many users, and how many requests a second, an engine serves within a target latency.
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub load: Option<LoadStudy>,
+    /// How latency changes as memory shrinks.
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub memory: Option<MemoryStudy>,
+    /// How latency changes with more data, threads and files.
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub scale: Option<ScaleStudy>,
 }
@@ -29,21 +33,27 @@ fn present<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(input: D) -
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct LoadStudy {
     /// The latency that `percentile` of the requests must not exceed.
-    #[serde(with = "humantime_serde")]
+    #[serde(with = "crate::units::time")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::time"))]
     pub target: Duration,
+    /// The percentile of latency that is held against `target`.
+    #[cfg_attr(feature = "schema", schemars(range(min = 50, max = 99.99)))]
     pub percentile: f64,
-    /// The closed loops. When `None`, the users double until they miss the target.
+    /// The closed loops. By default, the users double until they miss the target.
     pub users: Option<Vec<NonZeroUsize>>,
     /// A user's mean pause between an answer and the next query.
-    #[serde(with = "humantime_serde")]
+    #[serde(with = "crate::units::time")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::time"))]
     pub think: Duration,
-    /// The open loops, in requests a second. When `None`, the highest rate that meets the target is searched for.
+    /// The open loops, in requests a second. By default, the highest rate that meets the target is searched for.
     pub rates: Option<Vec<f64>>,
     /// The least time of each step.
-    #[serde(with = "humantime_serde")]
+    #[serde(with = "crate::units::time")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::time"))]
     pub duration: Duration,
     /// The most queries that the engine has at once. The others wait, and their waiting counts.
     pub connections: NonZeroUsize,
@@ -64,10 +74,14 @@ impl Default for LoadStudy {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct MemoryStudy {
+    /// Sizes such as `2GB`, or shares of the data's size such as `25%`.
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::memory_limits"))]
     pub limits: Vec<MemoryLimit>,
     /// Cold samples of each query at each limit.
+    #[cfg_attr(feature = "schema", schemars(range(min = 1, max = 1000)))]
     pub runs: u32,
     /// Whether to use a cgroup where one is available.
     pub cgroup: bool,
@@ -120,13 +134,16 @@ impl From<MemoryLimit> for String {
     }
 }
 
-/// What is `None` follows from the workload's scale, or from the machine.
+/// What is left out follows from the workload's scale, or from the machine.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct ScaleStudy {
+    /// The scales to measure.
     pub scales: Option<Vec<f64>>,
     /// The scale to predict for.
     pub predict: Option<f64>,
+    /// The numbers of threads to measure.
     pub threads: Option<Vec<NonZeroUsize>>,
     /// How many files each large table is cut into.
     pub files: Option<Vec<NonZeroUsize>>,

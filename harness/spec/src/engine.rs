@@ -9,8 +9,10 @@ use crate::Setting;
 use crate::list::one_or_many;
 use crate::secret::{masked_arguments, masked_paths, masked_settings};
 
-/// Serialising masks credentials, so options that were read back cannot start an engine.
+// Serialising masks credentials, so options that were read back cannot start an engine.
+/// How to start or reach an engine, and what it runs.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct EngineOptions {
     /// The profile to use, when it is not the entry's name: a built-in one, or the path of a `.yaml` file.
@@ -19,6 +21,7 @@ pub struct EngineOptions {
     /// A program that speaks the engine protocol, with its arguments, in place of the profile's.
     #[serde(deserialize_with = "one_or_many", serialize_with = "masked_arguments")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::names"))]
     pub command: Vec<String>,
     /// A Python that has the engine's client, in place of the one that `engines install` sets up.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -40,9 +43,11 @@ pub struct EngineOptions {
     pub analyze: bool,
     /// The layouts that this engine runs on; all of them when empty.
     #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::names"))]
     pub layouts: Vec<String>,
     /// The variants that this engine runs with; all of them when empty.
     #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::names"))]
     pub variants: Vec<String>,
     /// The engine's own settings for every variant.
     #[serde(serialize_with = "masked_settings", skip_serializing_if = "IndexMap::is_empty")]

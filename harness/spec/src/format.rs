@@ -138,7 +138,7 @@ mod tests {
     #[test]
     fn a_duration_reads_back_as_it_was() {
         let durations = ["0s", "250ms", "1500ms", "90s", "5m", "24h", "36h", "45d"];
-        let parse = |text| humantime_serde::re::humantime::parse_duration(text).unwrap();
+        let parse = |text| humantime::parse_duration(text).unwrap();
         assert_eq!(durations.map(parse).map(duration), durations);
     }
 }

@@ -1,4 +1,4 @@
-//! The settings of a streaming job, and what follows from them: who reads which partition, and when files end.
+//! The settings of a streaming job, and who reads which partition.
 
 use std::num::NonZeroU64;
 use std::str::FromStr;
@@ -15,6 +15,7 @@ const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// A consumer group that writes topics into a table: a layout's `ingest` key, and the flags of `ingest`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, clap::Args)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 #[command(next_help_heading = "Consumers")]
 pub struct Ingest {
@@ -25,14 +26,16 @@ pub struct Ingest {
     #[arg(long, value_enum, default_value_t)]
     pub assignment: Assignment,
     /// A consumer writes its files at each multiple of this time
-    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = humantime_serde::re::humantime::parse_duration)]
-    #[serde(with = "humantime_serde")]
+    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = crate::parse_time)]
+    #[serde(with = "crate::units::time")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::time"))]
     pub flush: Duration,
-    /// It also writes them when its rows take this much memory
-    #[arg(long, value_name = "SIZE", default_value_t = Self::default().flush_size)]
+    /// A consumer also writes its files when its rows take this much memory
+    #[arg(long, value_name = "SIZE", default_value = "128MiB", value_parser = crate::parse_size)]
     #[serde(serialize_with = "in_bytes")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::size"))]
     pub flush_size: ByteSize,
-    /// It also writes them when it holds this many records
+    /// A consumer also writes its files when it holds this many records
     #[arg(long, value_name = "N")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub flush_rows: Option<NonZeroU64>,
@@ -40,17 +43,17 @@ pub struct Ingest {
     #[arg(long, value_name = "COLUMN")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub clock: Option<String>,
-    /// Where there is no broker to ask: the number of topics,
+    /// The number of topics, where there is no broker to ask.
     #[arg(skip = 1_usize)]
     pub topics: usize,
-    /// and the partitions of each, by default one for each consumer.
+    /// The partitions of each such topic. By default, one for each consumer.
     #[arg(skip)]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub partitions: Option<usize>,
 }
 
 fn in_bytes<S: Serializer>(size: &ByteSize, output: S) -> Result<S::Ok, S::Error> {
-    crate::size::serialize(&Some(*size), output)
+    crate::units::size::serialize(&Some(*size), output)
 }
 
 impl Default for Ingest {
@@ -94,15 +97,12 @@ impl Ingest {
     pub fn owners(&self) -> Vec<usize> {
         self.assignment.owners(&vec![self.partitions.unwrap_or(self.consumers); self.topics], self.consumers)
     }
-
-    pub fn flusher(&self) -> Flusher {
-        let limits = (self.flush_rows.map_or(u64::MAX, NonZeroU64::get), self.flush_size.as_u64());
-        Flusher { interval: self.flush.as_micros() as i64, limits, held: (0, 0), window: i64::MIN, stragglers: 0 }
-    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
+#[cfg_attr(feature = "schema", schemars(transform = crate::schema::also("roundrobin")))]
 pub enum Assignment {
     /// Each consumer gets a stretch of each topic, and the first ones get the partitions that are left over
     #[default]
@@ -134,55 +134,9 @@ impl Assignment {
     }
 }
 
-/// Decides where one consumer's flushes end, with a broker and without.
-#[derive(Debug, Clone)]
-pub struct Flusher {
-    /// In microseconds, as are all times.
-    interval: i64,
-    /// Rows and bytes.
-    limits: (u64, u64),
-    held: (u64, u64),
-    /// The latest interval since 1970 that a record arrived in.
-    window: i64,
-    /// The records whose time lay more than an interval behind that.
-    pub stragglers: u64,
-}
-
-impl Flusher {
-    /// Counts a record, and tells whether those before it are flushed first. One without a time joins the others.
-    pub fn flushes_before(&mut self, time: Option<i64>, bytes: u64) -> bool {
-        let window = time.map_or(self.window, |time| time.div_euclid(self.interval));
-        let is_full = self.held.0 >= self.limits.0 || self.held.1 >= self.limits.1;
-        let is_due = self.held.0 > 0 && (window > self.window || is_full);
-        self.stragglers += u64::from(window.saturating_add(1) < self.window);
-        self.window = self.window.max(window);
-        self.held = if is_due { (1, bytes) } else { (self.held.0 + 1, self.held.1 + bytes) };
-        is_due
-    }
-
-    /// Begins anew after a flush that had another cause.
-    pub fn restart(&mut self) {
-        (self.held, self.window) = ((0, 0), i64::MIN);
-    }
-
-    /// Whether times with this many stragglers can be those of arrival. If not, flushes by time are far too few.
-    pub fn is_in_order(stragglers: u64, records: u64) -> bool {
-        stragglers <= records / 10
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn flushes_end_at_multiples_of_the_interval_and_at_the_row_limit() {
-        let mut flusher = "flush=1s,flush_rows=3".parse::<Ingest>().unwrap().flusher();
-        let tenths = [Some(9), Some(10), Some(3), None, Some(19), Some(19), Some(50)];
-        let flushes = tenths.map(|time| flusher.flushes_before(time.map(|tenths| tenths * 100_000), 1));
-        assert_eq!(flushes, [false, true, false, false, true, false, true]);
-        assert_eq!((flusher.flushes_before(Some(0), 1), flusher.stragglers), (false, 1));
-    }
 
     #[test]
     fn range_leaves_consumers_idle_that_round_robin_uses() {

@@ -13,6 +13,7 @@ use crate::list::{keys, one_or_many};
 
 /// A layout: the keys of a workload's `layouts` entry, and the flags of `generate`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, clap::Args)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 #[command(next_help_heading = "Layout")]
 pub struct Layout {
@@ -26,30 +27,34 @@ pub struct Layout {
     /// Partition keys, outermost first: `date`, a column, a grain such as `month(column)`, or `bucket(column, 16)`
     #[arg(long, value_delimiter = ',', value_name = "KEYS")]
     #[serde(deserialize_with = "keys", skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::names"))]
     pub partition_by: Vec<String>,
     /// Split each partition into this many files
     #[arg(long, value_name = "N", conflicts_with = "file_size")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files_per_partition: Option<NonZeroUsize>,
     /// Start a new file at about this size, such as 64MiB
-    #[arg(long, value_name = "SIZE")]
-    #[serde(with = "crate::size", skip_serializing_if = "Option::is_none")]
+    #[arg(long, value_name = "SIZE", value_parser = crate::parse_size)]
+    #[serde(with = "crate::units::size", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::optional_size"))]
     pub file_size: Option<ByteSize>,
-    /// Instead, the files that a streaming job would write, such as consumers=3,flush=5m
-    #[arg(long, value_name = "KEY=VALUE,…")]
+    /// Instead, the files that a streaming job would write
+    #[arg(long, value_name = "consumers=N,flush=TIME,…")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ingest: Option<crate::Ingest>,
     /// Rows in each Parquet row group or ORC stripe
     #[arg(long, value_name = "N")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub row_group_rows: Option<NonZeroUsize>,
-    /// Order of the rows in each partition: `date` or columns
+    /// Columns to sort by, across each partition's files; `date` is the table's date column
     #[arg(long, value_delimiter = ',', value_name = "COLUMNS")]
     #[serde(deserialize_with = "keys", skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::names"))]
     pub sort_by: Vec<String>,
     /// Columns that get a bloom filter
     #[arg(long, value_delimiter = ',', value_name = "COLUMNS")]
     #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::names"))]
     pub bloom_filters: Vec<String>,
     /// How files are named: `hashed` spreads them over 256 prefixes
     #[arg(long, value_enum, default_value_t, ignore_case = true, value_name = "NAMING")]
@@ -63,9 +68,11 @@ pub struct Layout {
     #[arg(skip)]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub consolidates: Option<String>,
-    /// Files that are there already. In a stored run, the other keys say what those files showed.
+    // In a stored run, the other keys say what those files showed.
+    /// Files that are there already: `true` for the dataset's own, or the path of others with the same rows.
     #[arg(skip)]
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::existing"))]
     pub existing: Option<Existing>,
 }
 
@@ -85,6 +92,7 @@ impl Layout {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, ValueEnum)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Format {
     #[default]
@@ -100,6 +108,7 @@ impl fmt::Display for Format {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum KeyNaming {
     /// TABLE/key=value/FILE
@@ -117,6 +126,7 @@ impl KeyNaming {
 
 /// `Gzip` and `Zlib` are Parquet's and ORC's names for deflate; each format accepts both.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, ValueEnum)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Codec {
     None,

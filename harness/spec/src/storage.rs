@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 
 use crate::{unknown, yaml};
 
-const BUILT_IN: [(&str, &str); 4] = [
+pub(crate) const BUILT_IN: [(&str, &str); 4] = [
     ("s3-standard", include_str!("../storage/s3-standard.yaml")),
     ("s3-express", include_str!("../storage/s3-express.yaml")),
     ("hdfs", include_str!("../storage/hdfs.yaml")),
@@ -29,24 +29,31 @@ pub struct Storage(Value);
 
 /// How a store behaves, and what it charges. `docs/storage.md` describes the model.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct StorageProfile {
     /// The median time to the first byte of a GET.
-    #[serde(with = "humantime_serde")]
+    #[serde(with = "crate::units::time")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::time"))]
     pub latency: Duration,
-    /// The same of a HEAD or a LIST.
-    #[serde(with = "humantime_serde")]
+    /// The median time to the first byte of a HEAD or a LIST.
+    #[serde(with = "crate::units::time")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::time"))]
     pub metadata_latency: Duration,
-    /// How many times the median the 99th percentile of both is.
+    /// How many times the median the 99th percentile of these times is.
     pub tail: f64,
+    /// The most keys in one page of a LIST.
     pub page_keys: NonZeroU16,
     /// What a full page adds to a LIST.
-    #[serde(with = "humantime_serde")]
+    #[serde(with = "crate::units::time")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::time"))]
     pub page_time: Duration,
     /// Bytes a second of one response.
-    #[serde(with = "crate::size")]
+    #[serde(with = "crate::units::size")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::optional_size"))]
     pub bandwidth: Option<ByteSize>,
     /// Bytes a second of all responses together.
-    #[serde(with = "crate::size")]
+    #[serde(with = "crate::units::size")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::optional_size"))]
     pub total_bandwidth: Option<ByteSize>,
     /// GETs and HEADs a second in one prefix.
     pub prefix_limit: Option<NonZeroU32>,

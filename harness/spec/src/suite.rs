@@ -83,14 +83,14 @@ impl Files {
         } else if suite == "tpcds" {
             bail!("the TPC-DS queries do not ship with layoutbench: run `layoutbench engines export-tpcds` once")
         } else {
-            Err(unknown("query suite", suite, names))
+            Err(unknown("query suite", suite, names).context(format!("there is no folder or file `{entry}`")))
         }
     }
 
     /// Reads the files of a suite's folder, or only those of the query `stem`.
     fn read(folder: &Path, stem: Option<&str>) -> Result<Self> {
         let entries = |folder: &Path| -> Result<Vec<PathBuf>> {
-            let listing = fs::read_dir(folder).with_context(|| format!("listing {}", folder.display()))?;
+            let listing = fs::read_dir(folder).with_context(|| format!("cannot list {}", folder.display()))?;
             let visible = listing.filter_ok(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
             Ok(visible.map_ok(|entry| entry.path()).try_collect()?)
         };

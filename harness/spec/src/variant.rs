@@ -9,19 +9,25 @@ use serde::{Deserialize, Serialize};
 
 /// A named set of switches. An omitted one keeps the engine's default.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Variant {
+    /// What a join tells the scans below it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub runtime_filters: Option<RuntimeFilters>,
     /// Whether scans skip data by its minimum and maximum.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_max_skipping: Option<bool>,
+    /// How many threads the engine works with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub threads: Option<NonZeroUsize>,
-    #[serde(with = "crate::size", skip_serializing_if = "Option::is_none")]
+    /// The engine's own memory limit, such as `512MiB`.
+    #[serde(with = "crate::units::size", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::optional_size"))]
     pub memory: Option<ByteSize>,
     /// The kernel's limit on a local engine's processes and the page cache that they fill.
-    #[serde(with = "crate::size", skip_serializing_if = "Option::is_none")]
+    #[serde(with = "crate::units::size", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::optional_size"))]
     pub total_memory: Option<ByteSize>,
     /// Whether operators work on batches of rows.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -37,20 +43,21 @@ pub struct Variant {
     pub settings: IndexMap<String, Setting>,
 }
 
-/// What a join tells the scans below it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum RuntimeFilters {
-    /// Nothing.
+    /// Joins tell scans nothing.
     None,
     /// Join keys skip partitions, files and row groups.
     Prune,
-    /// They also drop rows in the scan.
+    /// Join keys also drop rows in the scan.
     Full,
 }
 
 /// The value of an engine's own setting. Engines receive it as text.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(untagged, expecting = "text, a number, true, false or {env: VARIABLE}")]
 pub enum Setting {
     Flag(bool),
@@ -58,6 +65,7 @@ pub enum Setting {
     Text(String),
     /// The value of an environment variable, which is never recorded.
     Environment {
+        /// The variable's name.
         env: String,
     },
 }

@@ -12,35 +12,54 @@ use crate::{Capacity, EngineOptions, Layout, Storage, Variant};
 /// More processes than this add little to an interval, and each repeats the warm-up.
 const DEFAULT_ROUNDS: u32 = 5;
 
+/// What layoutbench measures: each query on each layout, engine and variant.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
+#[cfg_attr(feature = "schema", schemars(extend("required" = ["dataset", "queries"])))]
 pub struct Workload {
+    /// Names the report and the run's folder. By default, the file's stem.
     pub name: String,
     /// One sentence for the top of the report.
     pub description: Option<String>,
+    /// `tpcds`, `events`, `events-day`, a dataset file, or a folder or file of your own tables.
     pub dataset: String,
+    /// The dataset's scale: 1 is a gigabyte of TPC-DS, ten million events, or all of your own rows.
+    #[cfg_attr(feature = "schema", schemars(extend("exclusiveMinimum" = 0)))]
     pub scale: f64,
     /// The tables to generate; those that the queries use when empty.
     #[serde(deserialize_with = "one_or_many")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::names"))]
     pub tables: Vec<String>,
+    /// How the rows lie in files, under names of your choice.
     #[serde(deserialize_with = "map")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::map::<Layout>"))]
     pub layouts: IndexMap<String, Layout>,
+    /// What runs the SQL: names that `layoutbench engines` lists, or a map from names to options.
     #[serde(deserialize_with = "names_or_map")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::names_or_map::<EngineOptions>"))]
     pub engines: IndexMap<String, EngineOptions>,
+    /// Engine settings to compare, under names of your choice.
     #[serde(deserialize_with = "map")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::map::<Variant>"))]
     pub variants: IndexMap<String, Variant>,
     /// Built-in suites, folders of `.sql` files, or single queries of either.
     #[serde(deserialize_with = "one_or_many")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::names"))]
     pub queries: Vec<String>,
     /// How often queries run, by their names or those of their files, in place of the weights in the files.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub weights: IndexMap<String, f64>,
     /// Measured samples of each cell.
+    #[cfg_attr(feature = "schema", schemars(range(min = 1, max = crate::workload_file::MAX_RUNS)))]
     pub runs: u32,
     /// The fresh processes over which each cell's samples are spread.
     pub rounds: Option<NonZeroU32>,
+    /// What the caches hold when a sample starts.
     pub cache: Cache,
-    #[serde(with = "humantime_serde")]
+    /// The most time for one query, such as `5m`.
+    #[serde(with = "crate::units::time")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::time"))]
     pub timeout: Duration,
     /// Seeds the order of each round.
     pub seed: u64,
@@ -111,6 +130,7 @@ impl Workload {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Cache {
     /// The process has run the query before, and the files are in the page cache.

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::units::SMALLEST_SIZE;
 use crate::{Builtins, Capacity, Layout, Storage, Suite, Workload, read_text, unknown, yaml};
 
-const MAX_RUNS: u32 = 1_000_000;
+pub(crate) const MAX_RUNS: u32 = 1_000_000;
 
 /// A workload together with its text, so that later checks can name a line too.
 #[derive(Debug, Clone)]
@@ -28,6 +29,10 @@ impl WorkloadFile {
         if !path.exists() && !name_or_path.contains(['/', '.']) {
             return Err(unknown("workload", name_or_path, builtins.names("workloads")));
         }
+        ensure!(
+            path.try_exists().unwrap_or(true) && !path.is_dir(),
+            "there is no file {name_or_path}: name a workload's YAML file, or write one with `layoutbench init`"
+        );
         Self::parse(read_text(path)?, name_or_path, std::path::absolute(path)?.parent().map(Path::to_owned))
     }
 
@@ -77,6 +82,10 @@ impl WorkloadFile {
         for (name, layout) in &workload.layouts {
             self.at(&["layouts", name], self.check_layout(layout))?;
         }
+        for (name, variant) in &workload.variants {
+            let has_units = variant.memory.iter().chain(&variant.total_memory).all(|size| *size >= SMALLEST_SIZE);
+            self.at(&["variants", name], has_units.then_some(()).context("a memory size needs a unit, as in 512MiB"))?;
+        }
         for (name, options) in &workload.engines {
             self.at(&["engines", name, "layouts"], all_known("layout", &options.layouts, &workload.layouts))?;
             let layouts = if options.layouts.is_empty() { workload.layouts.len() } else { options.layouts.len() };
@@ -107,7 +116,11 @@ impl WorkloadFile {
         let original = layouts.get(source).ok_or_else(|| unknown("layout", source, layouts.keys()))?;
         ensure!(original.consolidates.is_none(), "`{source}` is itself a consolidation: name a generated layout");
         ensure!(original.key_naming.is_sequential(), "`{source}` has hashed keys, which `consolidate` does not merge");
-        ensure!(original.existing.is_none(), "`{source}` is only read: name a generated layout");
+        ensure!(
+            original.existing.is_none(),
+            "`{source}` is only read: name a generated layout, or merge a copy with `consolidate --out DIR` and add \
+             that as `existing: DIR`"
+        );
         let allowed = Layout {
             storage: layout.storage.clone(),
             consolidates: layout.consolidates.clone(),

@@ -15,6 +15,13 @@ pub fn parse<T: DeserializeOwned>(text: &str, origin: &str) -> Result<T> {
         let cause = match error.original_error() {
             Error::SerdeUnknownField { field, expected, .. } => unknown("key", field, expected),
             Error::SerdeUnknownVariant { variant, expected, .. } => unknown("value", variant, expected),
+            Error::InvalidScalar { ty: "boolean", .. } => anyhow!("expected `true` or `false`"),
+            Error::InvalidScalar { ty: "floating point", .. } => anyhow!("expected a number"),
+            Error::InvalidScalar { ty: "u16" | "u32" | "u64", .. } => {
+                anyhow!("expected a whole number that is neither negative nor too large")
+            }
+            Error::Unexpected { expected: "mapping start", .. } => anyhow!("expected a map, such as `{{key: value}}`"),
+            Error::Unexpected { expected: "sequence start", .. } => anyhow!("expected a list, such as `[1, 2]`"),
             other => {
                 let mut options = RenderOptions::new(&UserMessageFormatter);
                 options.snippets = SnippetMode::Off;
