@@ -1,4 +1,4 @@
-# Copy this file, and give each engine its `connection` and `server_paths`: see docs/engines.md.
+# In a copy of this workload, give each engine its `connection` and `server_paths`: see docs/engines.md.
 name: hive-vs-impala
 description: Hive on ORC with zlib against Impala on Parquet with Snappy, by date, with and without dynamic pruning.
 dataset: tpcds

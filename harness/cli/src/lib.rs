@@ -1,12 +1,16 @@
 //! The command line: arguments and progress, with one file for each command.
 
 mod commands;
+#[cfg(test)]
+mod conventions;
+mod errors;
+mod output;
 mod progress;
 mod signals;
+mod starter;
 mod verdict;
 mod workload_args;
 
-use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -14,17 +18,33 @@ use layoutbench_spec::Builtins;
 
 /// Measures which engine, file layout and settings make your queries fast.
 #[derive(Parser)]
-#[command(name = "layoutbench", version, after_help = "Example:\n  layoutbench run")]
+#[command(name = "layoutbench", version)]
+#[command(
+    after_help = "The exit status is 0 for success, 1 for a finding such as a wrong answer or a regression, and \
+2 when the job could not be done. The manual is the folder docs/ of the source.
+
+Examples:
+  layoutbench run
+  layoutbench init && layoutbench run workload.yaml"
+)]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,
 }
 
-/// How a command that did its job ends.
+/// How a command ends that has printed its result.
 enum Ending {
     Success,
     /// A wrong answer, a failed query or a regression.
     Finding,
+    /// The samples allow no verdict.
+    Undecided,
+}
+
+impl Ending {
+    fn finding_if(is_found: bool) -> Self {
+        if is_found { Self::Finding } else { Self::Success }
+    }
 }
 
 /// Runs the process's command line. The status is 0 for success, 1 for a finding, and 2 when the job was not done.
@@ -32,10 +52,10 @@ pub fn main(builtins: &Builtins) -> ExitCode {
     match Cli::parse().command.run(builtins) {
         Ok(Ending::Success) => ExitCode::SUCCESS,
         Ok(Ending::Finding) => ExitCode::from(1),
+        Ok(Ending::Undecided) => ExitCode::from(2),
         Err(error) => {
-            // A reader such as `head` that has seen enough needs no message.
-            if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
-                eprintln!("error: {error:#}");
+            if !output::is_closed() {
+                progress::say(format_args!("error: {}", errors::describe(&error)));
             }
             ExitCode::from(2)
         }

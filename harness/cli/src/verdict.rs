@@ -1,23 +1,29 @@
 //! What `gate` and `compare` share: the flags that say what a change is, and how a comparison ends.
 
-use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use layoutbench_gate::{Comparison, Conclusion};
 use layoutbench_results::change::{Design, Rules};
 
 use crate::Ending;
+use crate::output::Output;
 
 #[derive(clap::Args)]
 pub struct RuleArgs {
     /// A smaller change is none, however certain it is [default: 3%]
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]
     threshold: Option<f64>,
-    /// The change that "unchanged" must rule out in a query, and half of it in the suite
-    /// [default: 10% for gate and 50% for compare, or three thresholds if that is more]
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]
     resolution: Option<f64>,
+}
+
+/// Describes `--resolution`, whose default differs between the commands.
+pub fn describe_resolution(flag: clap::Arg, default: &str) -> clap::Arg {
+    flag.help(format!(
+        "The change that \"unchanged\" must rule out in a query, and half of it in the suite \
+         [default: {default}, or three thresholds if that is more]"
+    ))
 }
 
 impl RuleArgs {
@@ -45,18 +51,13 @@ pub fn percentage(text: &str) -> Result<f64> {
 }
 
 /// Writes the comparison's files into `folder`, and prints its verdict.
-pub fn conclude(comparison: &Comparison, folder: &Path) -> Result<Ending> {
+pub fn conclude(comparison: &Comparison, folder: &Path, output: Output) -> Result<Ending> {
     comparison.write(folder)?;
     let page = folder.join(comparison.stem()).with_extension("html");
-    writeln!(
-        std::io::stdout(),
-        "{}\n\nReport: {} (also .md, .xml, .json and .csv)",
-        comparison.summary(),
-        page.display()
-    )?;
-    match comparison.verdict {
-        Conclusion::Pass => Ok(Ending::Success),
-        Conclusion::Fail => Ok(Ending::Finding),
-        Conclusion::Undecided => bail!("the comparison is undecided"),
-    }
+    output.print_report(&comparison.summary(), || Ok(serde_json::to_string_pretty(comparison)?), &page)?;
+    Ok(match comparison.verdict {
+        Conclusion::Pass => Ending::Success,
+        Conclusion::Fail => Ending::Finding,
+        Conclusion::Undecided => Ending::Undecided,
+    })
 }

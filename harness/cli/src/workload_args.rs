@@ -1,14 +1,23 @@
-//! The flags of every command that runs a workload.
+//! The arguments of every command that runs a workload.
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
-use layoutbench_spec::{Builtins, WorkloadFile, unknown};
+use anyhow::Result;
+use layoutbench_runner::Plan;
+use layoutbench_spec::{Builtins, WorkloadFile, parse_scale, unknown};
+
+use crate::output::Output;
+use crate::progress;
+
+/// Where a run gets a folder if `--out` names none.
+pub const REPORTS: &str = "reports";
 
 #[derive(clap::Args)]
 pub struct WorkloadArgs {
-    /// The dataset's scale, in place of the workload's
-    #[arg(long, value_name = "N")]
+    /// A YAML file, or one of the built-in workloads that `layoutbench workloads` lists
+    workload: String,
+    /// The dataset's scale: 1 is a gigabyte of TPC-DS, ten million events, or all of your own rows [default: the workload's]
+    #[arg(long, value_name = "N", value_parser = parse_scale)]
     scale: Option<f64>,
     /// Only these of the workload's engines
     #[arg(long, value_delimiter = ',', value_name = "NAMES")]
@@ -16,19 +25,21 @@ pub struct WorkloadArgs {
     /// Where layouts are written, and reused from: a folder, or an s3:// or hdfs:// location
     #[arg(long, value_name = "DIR", default_value = "data")]
     pub data: PathBuf,
+    /// The folder for the samples and the reports [default: a new one in reports/]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub output: Output,
 }
 
 impl WorkloadArgs {
-    /// Opens a workload, and applies the flags to it.
-    pub fn open(&self, name_or_path: &str, builtins: &Builtins) -> Result<WorkloadFile> {
+    /// Opens the workload, and applies the flags to it.
+    pub fn open(&self, builtins: &Builtins) -> Result<WorkloadFile> {
         // Before anything prints it: a mistaken URL can hold a password.
         layoutbench_tables::storage::absolute(&self.data)?;
-        let mut file = WorkloadFile::open(name_or_path, builtins)?;
+        let mut file = WorkloadFile::open(&self.workload, builtins)?;
         let workload = &mut file.workload;
-        if let Some(scale) = self.scale {
-            ensure!(scale > 0.0 && scale.is_finite(), "--scale must be a number above 0");
-            workload.scale = scale;
-        }
+        workload.scale = self.scale.unwrap_or(workload.scale);
         if let Some(name) = self.engines.iter().find(|name| !workload.engines.contains_key(*name)) {
             return Err(
                 unknown("engine", name, workload.engines.keys()).context("--engines picks among the workload's")
@@ -36,5 +47,12 @@ impl WorkloadArgs {
         }
         workload.engines.retain(|name, _| self.engines.is_empty() || self.engines.contains(name));
         Ok(file)
+    }
+
+    /// Also checks the workload against its dataset, queries and engines.
+    pub fn plan(&self, builtins: &Builtins) -> Result<(WorkloadFile, Plan)> {
+        let file = self.open(builtins)?;
+        let plan = progress::during("Opening", || Plan::new(&file, builtins))?;
+        Ok((file, plan))
     }
 }

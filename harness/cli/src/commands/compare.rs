@@ -4,16 +4,19 @@ use anyhow::Result;
 use layoutbench_gate::{StoredRun, compare};
 use layoutbench_results::change::Design;
 
-use crate::Ending;
-use crate::verdict::{RuleArgs, conclude, percentage};
+use crate::output::Output;
+use crate::verdict::{RuleArgs, conclude, describe_resolution, percentage};
+use crate::{Ending, progress};
 
 /// Judge a stored run against an earlier one, and draw the history of many
 ///
-/// The exit status is that of `gate`, which sees much smaller changes because it measures both sides together.
+/// The exit status is 1 for a regression, and 2 when the samples do not rule one out. `gate` sees much smaller changes,
+/// because it measures both sides together.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  layoutbench compare reports/before reports/after\n  layoutbench compare nightly/*"
 )]
+#[command(mut_arg("resolution", |flag| describe_resolution(flag, "50%")))]
 pub struct Args {
     /// The runs' folders, oldest first. The last is judged against the one before it
     #[arg(value_name = "RUN_DIR", required = true, num_args = 2..)]
@@ -26,12 +29,17 @@ pub struct Args {
     /// The folder for the reports [default: the last run's]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    output: Output,
 }
 
 impl Args {
     pub fn run(self) -> Result<Ending> {
         let rules = self.rules.rules(Design::Fixed { drift: self.drift })?;
-        let runs = self.runs.iter().map(|folder| StoredRun::load(folder)).collect::<Result<Vec<_>>>()?;
-        conclude(&compare(&runs, rules)?, self.out.as_ref().unwrap_or(&self.runs[runs.len() - 1]))
+        let comparison = progress::during("Comparing", || {
+            let runs = self.runs.iter().map(|folder| StoredRun::load(folder)).collect::<Result<Vec<_>>>()?;
+            compare(&runs, rules)
+        })?;
+        conclude(&comparison, self.out.as_ref().unwrap_or(&self.runs[self.runs.len() - 1]), self.output)
     }
 }

@@ -4,14 +4,16 @@ use anyhow::Result;
 use clap::CommandFactory;
 use clap_complete::Shell;
 
+use crate::output::Stdout;
 use crate::{Cli, Ending};
 
 /// Print a completion script for a shell
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  layoutbench completions bash > ~/.local/share/bash-completion/completions/layoutbench"
+    after_help = "Examples:\n  layoutbench completions bash > ~/.local/share/bash-completion/completions/layoutbench"
 )]
 pub struct Args {
+    /// The shell that is to read it
     shell: Shell,
 }
 
@@ -19,7 +21,7 @@ impl Args {
     pub fn run(self) -> Result<Ending> {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "layoutbench", &mut script);
-        std::io::stdout().write_all(&script)?;
+        Stdout::default().write_all(&script)?;
         Ok(Ending::Success)
     }
 }

@@ -1,16 +1,18 @@
-use std::io::{Write, stdout};
 use std::path::PathBuf;
 
-use anyhow::{Error, Result, ensure};
+use anyhow::{Result, ensure};
 use bytesize::ByteSize;
 use clap::builder::BoolishValueParser;
-use layoutbench_consolidate::{Destination, Note, Options, Selector, consolidate, consolidate_into, preview};
-use layoutbench_spec::Codec;
+use layoutbench_consolidate::{Note, Options, Selector, consolidate, consolidate_into, preview};
+use layoutbench_spec::{Codec, parse_size};
 use layoutbench_tables::shard::Shard;
 
+use crate::output::{Output, versioned};
 use crate::{Ending, progress};
 
 /// Merge a table's small files, in place and crash-safe, or into another folder
+///
+/// The exit status is 1 if a file is damaged, or a partition cannot be merged until you act.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   layoutbench consolidate /warehouse/events --dry-run
@@ -25,28 +27,30 @@ pub struct Args {
     out: Option<PathBuf>,
     #[command(flatten)]
     scope: Scope,
-    /// Sort the rows of merged files by these columns
+    /// Columns to sort by, in the files that are merged
     #[arg(long, value_delimiter = ',', value_name = "COLUMNS")]
     sort_by: Vec<String>,
-    /// Compression of merged files [default: that of their inputs]
+    /// Compression [default: that of the files that are merged]
     #[arg(long, value_enum, ignore_case = true)]
     codec: Option<Codec>,
-    /// Show what would be merged, and change nothing
+    /// Show what would be done, and change nothing
     #[arg(long)]
     dry_run: bool,
     /// State that nothing reads the table meanwhile; needed where folders cannot be swapped atomically, as in S3 and HDFS
     #[arg(long, conflicts_with = "out")]
     no_readers: bool,
-    /// Do one of N shares of the partitions. The shards can run at once, and each can be repeated
+    /// Do one of N shares of the work. The shards divide the partitions; they can run at once, and be repeated
     #[arg(long, value_name = "I/N", conflicts_with = "dry_run")]
     shard: Option<Shard>,
+    #[command(flatten)]
+    output: Output,
 }
 
 /// Which files are merged.
 #[derive(clap::Args)]
 pub struct Scope {
     /// Size of merged files; files of three quarters of it or more are left alone
-    #[arg(long, value_name = "SIZE", default_value_t = ByteSize(Options::default().target_size), value_parser = target_size)]
+    #[arg(long, value_name = "SIZE", default_value = "128MiB", value_parser = target_size)]
     target_size: ByteSize,
     /// Only this partition; the value can be `yesterday` or `today`. Repeat it for more
     #[arg(long, value_name = "K=V")]
@@ -68,7 +72,7 @@ impl Scope {
 }
 
 fn target_size(text: &str) -> Result<ByteSize> {
-    let size = text.parse().map_err(Error::msg)?;
+    let size = parse_size(text)?;
     ensure!(size >= ByteSize::kb(16), "that is {size}, and the least is 16 kB; give a unit, as in 128MiB");
     Ok(size)
 }
@@ -82,19 +86,21 @@ impl Args {
             shard: self.shard,
             ..self.scope.options()
         };
-        let (text, notes) = if self.dry_run {
-            let destination = if self.out.is_some() { Destination::Copy } else { Destination::InPlace };
-            let preview = preview(&self.table_dir, &options, destination, &progress::bar("Inspecting"))?;
-            (preview.to_string(), preview.0.notes)
+        let notes = if self.dry_run {
+            let preview = preview(&self.table_dir, self.out.as_deref(), &options, &progress::bar("Inspecting"))?;
+            self.output.print(&preview, || Ok(serde_json::to_string_pretty(&preview.0)?))?;
+            preview.0.notes
         } else {
             let bar = progress::bar("Merging");
             let summary = match &self.out {
                 Some(out) => consolidate_into(&self.table_dir, out, &options, &bar)?,
                 None => consolidate(&self.table_dir, &options, &bar)?,
             };
-            (format!("{summary}{}", super::generate::waiting(&summary.missing_shards)), summary.notes)
+            bar.finish_and_clear();
+            let waiting = super::generate::waiting(&summary.missing_shards);
+            self.output.print(format_args!("{summary}{waiting}"), || versioned(&summary))?;
+            summary.notes
         };
-        writeln!(stdout(), "{text}")?;
-        Ok(if notes.iter().any(Note::is_finding) { Ending::Finding } else { Ending::Success })
+        Ok(Ending::finding_if(notes.iter().any(Note::is_finding)))
     }
 }

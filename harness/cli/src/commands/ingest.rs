@@ -1,4 +1,3 @@
-use std::io::{Write, stdout};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -8,13 +7,18 @@ use layoutbench_kafka::{IngestOptions, client};
 use layoutbench_spec::{Builtins, Codec, Format, Ingest, Layout};
 
 use super::replay::Kafka;
+use crate::output::Output;
 use crate::{Ending, progress, signals};
 
 /// Write Kafka topics into a partitioned table, each record exactly once
+///
+/// The exit status is 1 if a record did not fit the schema, and was set aside.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  layoutbench ingest data/events --schema events --brokers localhost:9092 --topic events --consumers 3 --flush 1h
-  layoutbench ingest data/orders --schema orders.csv --brokers localhost:9092 --topic orders --follow --flush 30s")]
+  layoutbench ingest data/events --schema events --brokers localhost:9092 --topic events \\
+    --consumers 3 --flush 1h
+  layoutbench ingest data/orders --schema orders.csv --brokers localhost:9092 --topic orders \\
+    --follow --flush 30s")]
 pub struct Args {
     /// The table's folder: a new one, or one that `ingest` has written to
     table_dir: PathBuf,
@@ -33,9 +37,8 @@ pub struct Args {
     /// Also write the report, with charts, to this folder
     #[arg(long, value_name = "DIR")]
     report: Option<PathBuf>,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    output: Output,
     #[command(flatten)]
     kafka: Kafka,
     #[command(flatten)]
@@ -57,13 +60,13 @@ struct Files {
     /// Compression [default: snappy for Parquet, zlib for ORC]
     #[arg(long, value_enum, ignore_case = true)]
     codec: Option<Codec>,
-    /// Partition keys, outermost first, such as `day,hour` or `day(COLUMN)`
+    /// Partition keys, outermost first: a column, or a grain such as `day,hour` or `day(column)`
     #[arg(long, value_delimiter = ',', value_name = "KEYS", default_value = "day")]
     partition_by: Vec<String>,
     /// Rows in each Parquet row group or ORC stripe
     #[arg(long, value_name = "N")]
     row_group_rows: Option<NonZeroUsize>,
-    /// Order of the rows in each file
+    /// Columns to sort by, in each file
     #[arg(long, value_delimiter = ',', value_name = "COLUMNS")]
     sort_by: Vec<String>,
     /// Columns that get a bloom filter
@@ -74,7 +77,7 @@ struct Files {
 impl Args {
     pub fn run(self, builtins: &Builtins) -> Result<Ending> {
         let client = client()?;
-        let schema = Schema::open(&self.schema, self.table.as_deref(), 1.0, builtins)?;
+        let schema = progress::during("Opening", || Schema::open(&self.schema, self.table.as_deref(), 1.0, builtins))?;
         let Files { format, codec, partition_by, row_group_rows, sort_by, bloom_filters } = self.files;
         let options = IngestOptions {
             connection: self.kafka.connection(),
@@ -86,12 +89,12 @@ impl Args {
             skip_expired: self.skip_expired,
         };
         let ingested = (client.ingest)(&schema, &options, signals::interrupted()?, &progress::bar("Ingesting"))?;
-        writeln!(stdout(), "{}", if self.json { ingested.json()? } else { ingested.terminal_summary() })?;
+        self.output.print(ingested.terminal_summary(), || ingested.json())?;
         if let Some(folder) = &self.report {
             ingested.document().write(folder, "ingest")?;
-            eprintln!("Report: {}", folder.join("ingest.html").display());
+            progress::say(format_args!("Report: {}", folder.join("ingest.html").display()));
         }
         ensure!(ingested.is_complete || self.follow, "interrupted; run the command again to go on");
-        Ok(if ingested.total(|load| load.set_aside) > 0 { Ending::Finding } else { Ending::Success })
+        Ok(Ending::finding_if(ingested.total(|load| load.set_aside) > 0))
     }
 }

@@ -9,6 +9,7 @@ mod engines;
 mod gate;
 mod generate;
 mod ingest;
+mod init;
 mod inspect;
 mod meter;
 mod purge;
@@ -17,8 +18,11 @@ mod report;
 mod run;
 mod serve;
 mod sql;
+mod workloads;
 
 use anyhow::Result;
+#[cfg(test)]
+pub use consolidate::Scope;
 use layoutbench_spec::Builtins;
 
 use crate::Ending;
@@ -26,6 +30,7 @@ use crate::Ending;
 #[derive(clap::Subcommand)]
 pub enum Command {
     Run(run::Args),
+    Init(init::Args),
     Sql(sql::Args),
     Report(report::Args),
     Advise(advise::Args),
@@ -39,6 +44,7 @@ pub enum Command {
     Meter(meter::Args),
     Replay(replay::Args),
     Ingest(Box<ingest::Args>),
+    Workloads(workloads::Args),
     Engines(engines::Args),
     Completions(completions::Args),
     Serve(serve::Args),
@@ -48,6 +54,7 @@ impl Command {
     pub fn run(self, builtins: &Builtins) -> Result<Ending> {
         match self {
             Self::Run(args) => args.run(builtins),
+            Self::Init(args) => args.run(builtins),
             Self::Sql(args) => args.run(),
             Self::Report(args) => args.run(),
             Self::Advise(args) => args.run(builtins),
@@ -61,6 +68,7 @@ impl Command {
             Self::Meter(args) => args.run(),
             Self::Replay(args) => args.run(builtins),
             Self::Ingest(args) => args.run(builtins),
+            Self::Workloads(args) => args.run(builtins),
             Self::Engines(args) => args.run(builtins),
             Self::Completions(args) => args.run(),
             Self::Serve(args) => args.run(),

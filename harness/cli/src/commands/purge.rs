@@ -1,19 +1,19 @@
-use std::io::{Write, stdin, stdout};
+use std::io::{Write, stderr, stdin};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use layoutbench_consolidate::{Purge, parse_age};
 
-use crate::{Ending, progress};
+use crate::{Ending, output, progress};
 
 /// Delete a table's old date partitions, and print the statements that drop them from a metastore
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  layoutbench purge /warehouse/events --older-than 90d --yes > drop.sql")]
+#[command(after_help = "Examples:\n  layoutbench purge /warehouse/events --older-than 90d --yes > drop.sql")]
 pub struct Args {
     /// The folder of a Hive-style table, on disk or at an s3:// or hdfs:// location
     table_dir: PathBuf,
-    /// Such as 90d, 6months or 2y
+    /// Delete the partitions that lie wholly this far back, such as 90d, 6months or 2y
     #[arg(long, value_name = "AGE", value_parser = parse_age)]
     older_than: Duration,
     /// The partition key that holds the date, if there are several
@@ -25,28 +25,28 @@ pub struct Args {
     /// Delete without asking
     #[arg(long, short)]
     yes: bool,
-    /// List the partitions, and delete nothing
+    /// Show what would be done, and change nothing
     #[arg(long)]
     dry_run: bool,
 }
 
 impl Args {
     pub fn run(self) -> Result<Ending> {
-        let purge = Purge::plan(&self.table_dir, self.older_than, self.key.as_deref())?;
-        writeln!(stdout(), "{purge}")?;
+        let purge = progress::during("Listing", || Purge::plan(&self.table_dir, self.older_than, self.key.as_deref()))?;
+        output::print(&purge)?;
         if purge.is_empty() || self.dry_run {
             return Ok(Ending::Success);
         }
         ensure!(self.yes || confirmed()?, "nothing was deleted; answer `yes`, or pass --yes");
         let bar = progress::bar("Deleting");
-        let print = |statement| Ok(bar.suspend(|| writeln!(stdout(), "{statement}"))?);
+        let print = |statement| bar.suspend(|| output::print(statement));
         purge.delete(self.table_name.as_deref(), &bar, print)?;
         Ok(Ending::Success)
     }
 }
 
 fn confirmed() -> Result<bool> {
-    eprint!("Delete the expired partitions for good? [y/N] ");
+    write!(stderr(), "Delete the expired partitions for good? [y/N] ")?;
     let mut answer = String::new();
     stdin().read_line(&mut answer)?;
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))

@@ -1,12 +1,12 @@
-use std::io::{Write, stdout};
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::value_parser;
 use layoutbench_kafka::record::Records;
 use layoutbench_kafka::{Connection, ReplayOptions, client};
-use layoutbench_spec::Builtins;
+use layoutbench_spec::{Builtins, parse_scale};
 
+use crate::output::Output;
 use crate::{Ending, progress};
 
 /// Publish a dataset's rows, or the lines of a CSV file, to a Kafka topic
@@ -20,8 +20,8 @@ pub struct Args {
     /// The dataset's table, if it has several
     #[arg(long, value_name = "NAME")]
     table: Option<String>,
-    /// Size of the dataset: 1 is a gigabyte of TPC-DS, or ten million events
-    #[arg(long, value_name = "N", default_value_t = 1.0)]
+    /// The dataset's scale: 1 is a gigabyte of TPC-DS, ten million events, or all of your own rows
+    #[arg(long, value_name = "N", default_value_t = 1.0, value_parser = parse_scale)]
     scale: f64,
     /// The column whose value is the key, and chooses the partition [default: none, and partitions take turns]
     #[arg(long, value_name = "COLUMN")]
@@ -32,9 +32,8 @@ pub struct Args {
     /// Partitions of a topic that has to be created [default: 6]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
     partitions: Option<u16>,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    output: Output,
     #[command(flatten)]
     kafka: Kafka,
 }
@@ -47,7 +46,7 @@ pub struct Kafka {
     #[arg(long, value_name = "HOST:PORT,…", required_unless_present = "properties")]
     brokers: Option<String>,
     /// The topic, or several that share the records
-    #[arg(long, value_delimiter = ',', value_name = "A,B", required = true)]
+    #[arg(long, value_delimiter = ',', value_name = "NAMES", required = true)]
     topic: Vec<String>,
     /// A file of client properties, such as those for TLS and SASL
     #[arg(long, value_name = "FILE")]
@@ -63,11 +62,12 @@ impl Kafka {
 impl Args {
     pub fn run(self, builtins: &Builtins) -> Result<Ending> {
         let client = client()?;
-        let records = Records::open(&self.dataset, self.table.as_deref(), self.scale, self.key.as_deref(), builtins)?;
+        let open = || Records::open(&self.dataset, self.table.as_deref(), self.scale, self.key.as_deref(), builtins);
+        let records = progress::during("Opening", open)?;
         let partitions = self.partitions.map(usize::from);
         let options = ReplayOptions { connection: self.kafka.connection(), partitions, rate: self.rate };
         let replayed = (client.replay)(records, &options, &progress::bar("Publishing"))?;
-        writeln!(stdout(), "{}", if self.json { replayed.json()? } else { replayed.to_string() })?;
+        self.output.print(&replayed, || replayed.json())?;
         Ok(Ending::Success)
     }
 }

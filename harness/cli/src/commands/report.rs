@@ -1,36 +1,43 @@
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use layoutbench_results::{Run, Status};
+use layoutbench_report::{HTML_FILE, Report, SUMMARY_FILE};
+use layoutbench_results::SummedRun;
 
-use crate::Ending;
+use crate::output::Output;
+use crate::{Ending, progress};
 
 /// Draw a run's report again from its samples
 ///
 /// Writes report.html, report.md and charts/*.svg into the run's folder, and prints the findings.
-/// The run may be unfinished.
+/// The run may be unfinished. The exit status is that of the run.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  layoutbench run --out first-run\n  layoutbench report first-run")]
+#[command(after_help = "Examples:\n  layoutbench run --out first-run\n  layoutbench report first-run")]
 pub struct Args {
     /// The folder with run.json and samples.jsonl, or with capacity.json
     run_dir: PathBuf,
+    #[command(flatten)]
+    output: Output,
 }
 
 impl Args {
     pub fn run(self) -> Result<Ending> {
         if layoutbench_capacity::is_in(&self.run_dir) {
-            return super::capacity::publish(&self.run_dir);
+            return super::capacity::publish(&self.run_dir, self.output);
         }
-        publish(&Run::load(&self.run_dir)?, &self.run_dir)
+        publish(&progress::during("Opening", || SummedRun::load(&self.run_dir))?, &self.run_dir, self.output)
     }
 }
 
 /// Writes the report and prints its summary. A wrong answer or a failed query in the run is a finding.
-pub fn publish(run: &Run, dir: &Path) -> Result<Ending> {
-    layoutbench_report::write(run, dir)?;
-    let summary = layoutbench_report::terminal_summary(run);
-    writeln!(std::io::stdout(), "{summary}\nReport: {}", dir.join(layoutbench_report::HTML_FILE).display())?;
-    let failed = run.samples.iter().any(|sample| !matches!(sample.status, Status::Ok | Status::Unsupported));
-    Ok(if failed || !run.record.mismatches.is_empty() { Ending::Finding } else { Ending::Success })
+pub fn publish(run: &SummedRun, dir: &Path, output: Output) -> Result<Ending> {
+    let report = Report::new(run);
+    progress::during("Reporting", || report.write(dir))?;
+    print(&report.terminal_summary(), dir, output)?;
+    Ok(Ending::finding_if(report.has_failures()))
+}
+
+/// Prints the `text` of the report in `dir`, or the summary that was written with it.
+pub fn print(text: &str, dir: &Path, output: Output) -> Result<()> {
+    output.print_report(text, || Ok(std::fs::read_to_string(dir.join(SUMMARY_FILE))?), &dir.join(HTML_FILE))
 }

@@ -1,54 +1,93 @@
-use std::path::PathBuf;
-
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+use itertools::Itertools;
 use layoutbench_runner::{Plan, RunFolder, Study, run_rounds};
 use layoutbench_spec::Builtins;
+use layoutbench_spec::format::{counted, list};
+use serde_json::json;
 
-use crate::workload_args::WorkloadArgs;
+use crate::errors::with_note;
+use crate::output::{self, Output, versioned};
+use crate::workload_args::{REPORTS, WorkloadArgs};
 use crate::{Ending, progress, signals};
 
 /// Write a workload's layouts, time its queries, check every answer, and draw the report
 ///
-/// After Ctrl-C or a kill, the same command takes the missing samples.
+/// After Ctrl-C or a kill, the same command takes the missing samples. The exit status is 1 for a wrong answer or a
+/// failed query.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  layoutbench run\n  layoutbench run pruning --scale 10 --data /mnt/data")]
+#[command(after_help = "Examples:
+  layoutbench run
+  layoutbench run pruning --scale 10 --data /mnt/data
+  layoutbench run mine.yaml --dry-run")]
+#[command(mut_arg("workload", |workload| workload.required(false).default_value("quickstart")))]
 pub struct Args {
-    /// A built-in workload, or the path of a YAML file
-    #[arg(default_value = "quickstart")]
-    workload: String,
     #[command(flatten)]
     options: WorkloadArgs,
-    /// The run's folder [default: a new one in reports/]
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
+    /// Show what would be done, and change nothing
+    #[arg(long)]
+    dry_run: bool,
 }
 
 impl Args {
     pub fn run(self, builtins: &Builtins) -> Result<Ending> {
-        let file = self.options.open(&self.workload, builtins)?;
-        let plan = Plan::new(&file, builtins)?;
+        let (file, plan) = self.options.plan(builtins)?;
         plan.try_embedded_settings(&file)?;
-        let folder = match &self.out {
+        if self.dry_run {
+            return preview(&plan, self.options.output);
+        }
+        let folder = match &self.options.out {
             Some(path) => RunFolder::at(path, &plan)?,
-            None => RunFolder::below("reports".as_ref(), &plan)?,
+            None => RunFolder::below(REPORTS.as_ref(), &plan)?,
         };
         let path = folder.path().to_owned();
         if folder.earlier_samples() > 0 {
-            eprintln!("Resuming {} after {} samples", path.display(), folder.earlier_samples());
+            progress::say(format_args!(
+                "Resuming {} after {}",
+                path.display(),
+                counted(folder.earlier_samples(), "sample")
+            ));
         }
 
-        eprintln!("Preparing {} layouts in {}", plan.workload.layouts.len(), self.options.data.display());
-        let (queries, configs, runs) = (plan.suite.queries.len(), plan.configs.len(), plan.workload.runs);
+        let (layouts, work) = (counted(plan.workload.layouts.len(), "layout"), work(&plan));
+        progress::say(format_args!("Preparing {layouts} in {}", self.options.data.display()));
         let mut study = Study::open(plan, &self.options.data, folder, &progress::bar("Generating"))?;
 
-        eprintln!("Measuring {queries} queries × {configs} configurations × {runs} runs");
+        progress::say(format_args!("Measuring {work}"));
         signals::stop_engines_on_interrupt()?;
-        run_rounds(&mut study, &progress::bar("Measuring"))
-            .with_context(|| format!("the run in {} is unfinished, and the same command resumes it", path.display()))?;
-        let run = study.finish()?;
+        run_rounds(&mut study, &progress::bar("Measuring")).map_err(|error| {
+            with_note(
+                &error,
+                format_args!("the run in {} is unfinished, and the same command resumes it", path.display()),
+            )
+        })?;
+        let run = layoutbench_results::SummedRun::from(&study.finish()?);
 
-        let ending = super::report::publish(&run, &path)?;
-        ensure!(run.record.configs.iter().any(|config| config.engine_version.is_some()), "no engine could run this");
+        let ending = super::report::publish(&run, &path, self.options.output)?;
+        ensure!(
+            run.record.configs.iter().any(|config| config.engine_version.is_some()),
+            "no engine could run this: the report gives the reasons"
+        );
         Ok(ending)
     }
+}
+
+fn work(plan: &Plan) -> String {
+    let runs = plan.workload.runs as usize;
+    let factors = [(plan.suite.queries.len(), "query"), (plan.configs.len(), "configuration"), (runs, "run")];
+    factors.map(|(number, noun)| counted(number, noun)).join(" × ")
+}
+
+fn preview(plan: &Plan, output: Output) -> Result<Ending> {
+    let Plan { workload, suite, tables, configs, .. } = plan;
+    let rows = configs.iter().cloned().map(|config| [config.layout, config.engine, config.variant]);
+    let text = [
+        output::table(["layout", "engine", "variant"], rows).trim_fmt(),
+        format!("Tables: {}", list(tables.iter().cloned(), 30)),
+        format!("Queries: {}", list(suite.queries.iter().map(|query| query.name.clone()), 30)),
+        format!("Would measure {} at scale {}", work(plan), workload.scale),
+    ];
+    let json =
+        || versioned(json!({"workload": workload, "tables": tables, "configs": configs, "queries": suite.queries}));
+    output.print(text.iter().format("\n\n"), json)?;
+    Ok(Ending::Success)
 }

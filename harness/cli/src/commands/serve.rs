@@ -7,7 +7,7 @@ use crate::Ending;
 #[derive(clap::Args)]
 #[command(
     hide = true,
-    after_help = "Example:\n  echo '{\"version\": 1, \"id\": 1, \"op\": \"open\", \"settings\": {}}' | layoutbench serve"
+    after_help = "Examples:\n  echo '{\"version\": 1, \"id\": 1, \"op\": \"open\", \"settings\": {}}' | layoutbench serve"
 )]
 pub struct Args {}
 
