@@ -7,28 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-CARRIERS = [
-    "WN",
-    "AA",
-    "OO",
-    "MQ",
-    "US",
-    "DL",
-    "UA",
-    "XE",
-    "NW",
-    "CO",
-    "EV",
-    "9E",
-    "FL",
-    "YV",
-    "OH",
-    "B6",
-    "AS",
-    "F9",
-    "HA",
-    "AQ",
-]
+CARRIERS = ["WN", "AA", "OO", "MQ", "US", "DL", "UA", "XE", "NW", "CO",
+            "EV", "9E", "FL", "YV", "OH", "B6", "AS", "F9", "HA", "AQ"]  # fmt: skip
 DELAY_CAUSES = ["CarrierDelay", "WeatherDelay", "NASDelay", "SecurityDelay", "LateAircraftDelay"]
 HUBS = ["ATL", "ORD", "DFW", "DEN", "LAX", "PHX", "IAH", "LAS", "DTW", "SFO"]
 AIRPORTS = HUBS + ["Q" + "".join(pair) for pair in itertools.product(string.ascii_uppercase, repeat=2)][:290]

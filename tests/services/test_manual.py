@@ -1,0 +1,150 @@
+"""The manual against the binary: the README and the guides are run, and every page's commands, YAML and links are checked.
+
+In a page that is run, each line of an `sh` block is a command, which must succeed unless it ends in `# exit status N`. A
+block whose first line is a comment with a file's name is saved as that file.
+"""
+
+import functools
+import json
+import os
+import re
+import shlex
+import subprocess
+import time
+from urllib.parse import unquote, urlsplit
+
+import jsonschema
+import pytest
+from engine_fixtures import ROOT
+from markdown_it import MarkdownIt
+from mdit_py_plugins.anchors import anchors_plugin
+from ruamel.yaml import YAML
+
+README = ROOT / "README.md"
+GUIDES = sorted(ROOT.glob("docs/guides/*.md"))
+MANUAL = sorted(ROOT.glob("docs/**/*.md"))
+PAGES = [README, ROOT / "CHANGELOG.md", *MANUAL, ROOT / "reports/scale-10/README.md"]
+
+# They need the clone. Every other command of the README and the guides is run.
+NOT_RUN = {
+    "cargo install --locked --path .": "scripts/test-services builds the same release binary, from the same lock file",
+    "cargo test": ".ci/run runs it",
+}
+
+
+def each(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+@functools.cache
+def tokens(page):
+    """Blocks, and the inline tokens within them."""
+    blocks = MarkdownIt().enable("table").use(anchors_plugin, max_level=6).parse(page.read_text())
+    return [token for block in blocks for token in [block, *(block.children or [])]]
+
+
+def fences(page, *languages):
+    return [token for token in tokens(page) if token.type == "fence" and (token.info in languages or not languages)]
+
+
+def lines(fence):
+    return [line for line in fence.content.replace("\\\n", " ").splitlines() if line.strip()]
+
+
+def without_comment(line):
+    return shlex.join(shlex.split(line, comments=True))
+
+
+@each([README, *GUIDES])
+def test_the_commands_work_in_order_from_an_empty_folder(page, binary, tmp_path):
+    folder, programs = tmp_path / "empty", tmp_path / "bin"
+    folder.mkdir()
+    programs.mkdir()
+    (programs / "layoutbench").symlink_to(binary.resolve())
+    env = os.environ | {"PATH": f"{programs}:{os.environ['PATH']}"}
+    assert fences(page, "sh")
+
+    for fence in fences(page):
+        if fence.info != "sh":
+            name = re.match(r"(?:#|--) ([\w/-]+\.\w+)\n", fence.content)
+            assert name, f"line {fence.map[0] + 1} starts neither commands nor a named file"
+            (folder / name[1]).parent.mkdir(exist_ok=True)
+            (folder / name[1]).write_text(fence.content)
+            continue
+        for line in lines(fence):
+            if reason := NOT_RUN.get(without_comment(line)):
+                print(f"not run, as {reason}: {line}")
+                continue
+            status, start = re.search(r"# exit status (\d)$", line), time.monotonic()
+            print(f"$ {line}", flush=True)
+            done = subprocess.run(["bash", "-eo", "pipefail", "-c", line], cwd=folder, env=env, check=False)
+            print(f"took {time.monotonic() - start:.1f} s")
+            assert done.returncode == (int(status[1]) if status else 0), line
+
+
+def test_what_is_not_run_is_still_in_the_readme():
+    assert set(NOT_RUN) <= {without_comment(line) for fence in fences(README, "sh") for line in lines(fence)}
+
+
+@pytest.fixture(scope="module")
+def interface(layoutbench):
+    """The subcommands and the flags that a command's help lists."""
+
+    @functools.cache
+    def interface(*command):
+        text = layoutbench(*command, "--help").stdout
+        listed = re.search(r"^Commands:\n(.*?)\n\n", text, re.DOTALL | re.MULTILINE)
+        subcommands = re.findall(r"^  (\S+)", listed[1], re.MULTILINE) if listed else []
+        return subcommands, re.findall(r"^ {2,6}(?:-\w, )?(--[\w-]+)", text, re.MULTILINE)
+
+    return interface
+
+
+@each(PAGES)
+def test_commands_and_flags_exist(page, interface):
+    """Of lines that call layoutbench, and of mentions such as `consolidate --out`."""
+    mentions = [token.content for token in tokens(page) if token.type == "code_inline"]
+    calls = [f"layoutbench {text}" for text in mentions if " --" in text and text.split()[0] in interface()[0]]
+    texts = [*mentions, *(line for fence in fences(page, "sh", "") for line in lines(fence))]
+    calls += [call[0] for text in texts if (call := re.search(r"(?<!\S)layoutbench [^|>]*", text))]
+
+    for call in calls:
+        words, command = shlex.split(call.partition(" -- ")[0], comments=True)[1:], []
+        # `serve` is hidden from the list, so the binary is asked about each name.
+        while words and interface(*command)[0] and re.fullmatch(r"[a-z][\w-]*", words[0]):
+            command.append(words.pop(0))
+        flags = {word.partition("=")[0] for word in words if word.startswith("--")}
+        assert flags <= set(interface(*command)[1]), call
+
+
+@each(PAGES)
+def test_workloads_and_parts_of_them_fit_the_schema(page, layoutbench):
+    schema = json.loads(layoutbench("workloads", "schema").stdout)
+    for fence in fences(page, "yaml"):
+        keys = YAML(typ="safe").load(fence.content)
+        if keys.keys() & {"dataset", "layouts", "engines", "variants", "queries", "capacity"}:
+            jsonschema.validate({"dataset": "tpcds", "queries": "star"} | keys, schema)
+
+
+def links(page):
+    """The file and the anchor of each link and image that stays in the repository."""
+    for token in tokens(page):
+        url = urlsplit(token.attrs.get("href") or token.attrs.get("src") or "")
+        if token.type in ("link_open", "image") and not url.scheme:
+            yield (page.parent / unquote(url.path)).resolve() if url.path else page, unquote(url.fragment)
+
+
+def anchors(page):
+    return {token.attrs["id"] for token in tokens(page) if token.type == "heading_open"}
+
+
+@each(PAGES)
+def test_links_lead_somewhere(page):
+    broken = [
+        (file, anchor) for file, anchor in links(page) if not file.exists() or (anchor and anchor not in anchors(file))
+    ]
+    assert not broken
+
+
+def test_the_readme_links_to_every_page():
+    assert {page.resolve() for page in MANUAL} <= {file for file, _ in links(README)}
