@@ -11,10 +11,13 @@ use arrow::datatypes::{DataType, Schema, SchemaRef};
 use datafusion::error::DataFusionError;
 use datafusion::execution::TaskContext;
 use datafusion::execution::object_store::ObjectStoreUrl;
-use datafusion::physical_plan::{ExecutionPlan, collect, displayable};
+use datafusion::physical_plan::{ExecutionPlan, collect, displayable, execute_stream};
 use datafusion::prelude::{SQLOptions, SessionContext};
+use futures::StreamExt;
 use futures::future::abortable;
-use layoutbench_protocol::{Cancellation, Engine, Executed, Open, Opened, Register, Rows};
+use layoutbench_protocol::{
+    ArrowRows, Cancellation, Engine, Executed, Open, Opened, QUERY_STACK_BYTES, Register, Rows,
+};
 use layoutbench_tables::storage;
 use tokio::runtime::{self, Runtime};
 
@@ -22,9 +25,6 @@ use crate::catalog::Tables;
 use crate::meter::{Meter, Usage};
 use crate::store::TableStore;
 use crate::{names, settings, table};
-
-/// Planners recurse over expressions, so workers get the stack of a main thread.
-const WORKER_STACK_BYTES: usize = 8 << 20;
 
 /// One DataFusion session over files on disk or on stores.
 pub struct DataFusion {
@@ -59,7 +59,7 @@ impl Engine for DataFusion {
         let tables = Tables::install(&session)?;
         let runtime = runtime::Builder::new_multi_thread()
             .worker_threads(session.copied_config().target_partitions())
-            .thread_stack_size(WORKER_STACK_BYTES)
+            .thread_stack_size(QUERY_STACK_BYTES)
             .enable_all()
             .build()?;
         let opened =
@@ -94,7 +94,20 @@ impl Engine for DataFusion {
             bytes_read: reads.map(|reads| reads.bytes),
             cpu_seconds: cpu_seconds.filter(|_| alone),
             peak_memory_bytes: peak_memory_bytes.filter(|_| alone),
-            result: encode(&answer.schema, &answer.batches)?,
+            result: Rows::ArrowStream { rows: without_views(&answer.schema, answer.batches)? },
+        })
+    }
+
+    fn stream(&self, sql: &str, mut take: impl FnMut(RecordBatch) -> Result<()>) -> Result<()> {
+        let respelt = self.respell(sql);
+        self.runtime.block_on(async {
+            let (plan, context) = plan(&self.session, sql, respelt).await.map_err(plain)?;
+            take(RecordBatch::new_empty(plan.schema()))?;
+            let mut batches = execute_stream(plan, Arc::new(context)).map_err(plain)?;
+            while let Some(batch) = batches.next().await {
+                take(batch.map_err(plain)?)?;
+            }
+            Ok(())
         })
     }
 
@@ -157,7 +170,7 @@ pub fn plain(error: DataFusionError) -> anyhow::Error {
 }
 
 /// A view refers to whole decoded pages, all of which Arrow IPC would send; so views become plain text and bytes.
-fn encode(schema: &Schema, batches: &[RecordBatch]) -> Result<Rows> {
+fn without_views(schema: &Schema, batches: Vec<RecordBatch>) -> Result<ArrowRows> {
     let fields = schema.fields().iter().map(|field| {
         let data_type = match field.data_type() {
             DataType::Utf8View => DataType::Utf8,
@@ -167,10 +180,10 @@ fn encode(schema: &Schema, batches: &[RecordBatch]) -> Result<Rows> {
         field.as_ref().clone().with_data_type(data_type).with_nullable(true)
     });
     let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-    let compact = |batch: &RecordBatch| {
+    let compact = |batch: RecordBatch| {
         let columns = batch.columns().iter().zip(schema.fields()).map(|(array, field)| cast(array, field.data_type()));
         let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
         RecordBatch::try_new_with_options(schema.clone(), columns.collect::<Result<_, _>>()?, &options)
     };
-    Rows::from_batches(&schema, &batches.iter().map(compact).collect::<Result<Vec<_>, _>>()?)
+    Ok(ArrowRows { batches: batches.into_iter().map(compact).collect::<Result<_, _>>()?, schema })
 }

@@ -1,16 +1,17 @@
 """What an adapter implements, and the types that it works with."""
 
-import base64
 import datetime
 import decimal
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, BinaryIO
 
 Json = dict[str, Any]
 Rows = Sequence[Sequence[Any]]
+#: Writes a result to a file as an Arrow IPC stream.
+ArrowWriter = Callable[[BinaryIO], object]
 
 
 class Unsupported(Exception):
@@ -30,7 +31,7 @@ class Executed:
     """The protocol's `executed`. A counter that the engine cannot give stays None."""
 
     seconds: float
-    result: Json
+    result: Json | ArrowWriter
     planning_seconds: float | None = None
     files_read: int | None = None
     bytes_read: int | None = None
@@ -67,10 +68,6 @@ class Connection(ABC):
     def version(self) -> str:
         """The engine's version, for a profile that has no query for it."""
         return "unknown"
-
-
-def arrow_result(stream: bytes) -> Json:
-    return {"arrow": base64.b64encode(stream).decode()}
 
 
 def text_result(columns: Iterable[Sequence[Any]], rows: Rows) -> Json:

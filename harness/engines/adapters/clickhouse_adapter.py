@@ -7,7 +7,9 @@ from collections import Counter
 from typing import Any, ClassVar
 
 import chdb
-from adapter import Connection, Executed, Json, Rows, arrow_result
+from adapter import Connection, Executed, Json, Rows
+
+END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
 def connect() -> Any:
@@ -43,7 +45,9 @@ class Adapter(Connection):
             events = self.events() - before
         finally:
             self.measuring.remove(self)
-        executed = Executed(seconds, arrow_result(result.bytes()), cpu_seconds=cpu)
+        if not (stream := result.bytes()).endswith(END_OF_STREAM):
+            raise ValueError("the statement gave no rows as Arrow: it must be a query without a FORMAT")
+        executed = Executed(seconds, lambda output: output.write(stream), cpu_seconds=cpu)
         if alone and turn == Adapter.started:
             executed.files_read = events["EngineFileLikeReadFiles"]
             # Only the Parquet reader counts the bytes that it takes from files.

@@ -5,10 +5,14 @@ import re
 import shlex
 import sys
 import time
+from typing import BinaryIO
 
 import duckdb
 import pyarrow
-from adapter import Connection, Executed, Json, Rows, Unsupported, arrow_result
+from adapter import Connection, Executed, Json, Rows, Unsupported
+
+#: Batches that the harness can share among its threads.
+BATCH_ROWS = 65_536
 
 
 class Adapter(Connection):
@@ -31,10 +35,11 @@ class Adapter(Connection):
         table = self.database.sql(sql).to_arrow_table()
         seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
 
-        stream = pyarrow.BufferOutputStream()
-        with pyarrow.ipc.new_stream(stream, table.schema) as writer:
-            writer.write_table(table)
-        executed = Executed(seconds, arrow_result(stream.getvalue().to_pybytes()), cpu_seconds=cpu)
+        def write(output: BinaryIO) -> None:
+            with pyarrow.ipc.new_stream(output, table.schema) as writer:
+                writer.write_table(table, max_chunksize=BATCH_ROWS)
+
+        executed = Executed(seconds, write, cpu_seconds=cpu)
         profile = json.loads(self.database.get_profiling_information())
         if "operator" in profile:
             executed.files_read = sum(map(files_read, profile["operator"]))

@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 import time
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 from adapter import Ended, Json, Unsupported
 from session import Session
@@ -22,7 +22,7 @@ CLOSING_PATIENCE = 5.0
 
 
 class Server:
-    def __init__(self, adapter: str, output: TextIO) -> None:
+    def __init__(self, adapter: str, output: BinaryIO) -> None:
         self.adapter = adapter
         self.output = output
         self.writing = threading.Lock()
@@ -77,9 +77,19 @@ class Server:
                 return
             kind = "unsupported" if isinstance(error, Unsupported) else "error"
             outcome = {"failed": {"kind": kind, "message": summary(error)}}
-        line = json.dumps({"version": VERSION, "id": request["id"]} | outcome)
+        self.write({"version": VERSION, "id": request["id"]} | outcome)
+
+    def write(self, response: Json) -> None:
+        result = response.get("executed", {}).get("result")
+        if callable(result):
+            response["executed"]["result"] = {"arrow_stream": {}}
+        line = json.dumps(response).encode()
         with self.writing:
-            print(line, file=self.output, flush=True)
+            self.output.writelines([line, b"\n"])
+            if callable(result):
+                result(self.output)
+                self.output.write(b"\n")
+            self.output.flush()
 
     def handle(self, request: Json) -> Json:
         if request["version"] != VERSION:
@@ -108,9 +118,9 @@ def summary(error: Exception) -> str:
     return "\n".join(lines[:20]).strip() or type(error).__name__
 
 
-def take_standard_streams() -> tuple[TextIO, TextIO]:
+def take_standard_streams() -> tuple[TextIO, BinaryIO]:
     """Keeps the protocol's pipes from the engine's libraries and children, which print and read as they please."""
-    requests, responses = os.fdopen(os.dup(0), encoding="utf-8"), os.fdopen(os.dup(1), "w", encoding="utf-8")
+    requests, responses = os.fdopen(os.dup(0), encoding="utf-8"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     return requests, responses

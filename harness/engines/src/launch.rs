@@ -103,7 +103,7 @@ impl Launch {
         let settings = open::settings(&profile, options, variant, &templates, &mut secrets)?;
         let sql = Box::new(open::session_sql(&profile, &settings, &templates)?);
         let analyze = variant.statistics.unwrap_or(options.analyze);
-        let open = Open { settings, connection, sql };
+        let open = Open { settings, connection, sql, arrow_streams: true };
         Ok(Self {
             profile,
             options: options.clone(),
@@ -122,6 +122,11 @@ impl Launch {
         let mut command = program::command(&self.profile, &self.options)?;
         self.store.direct(&mut command);
         Ok(command)
+    }
+
+    /// Whether that process would be this program, serving the engine that is built into it.
+    pub fn is_embedded(&self) -> bool {
+        self.options.command.is_empty() && self.profile.adapter.as_deref() == Some(program::EMBEDDED)
     }
 
     pub fn open(&self) -> Open {

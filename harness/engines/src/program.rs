@@ -1,5 +1,6 @@
 //! The process behind an engine, and what it takes to have one.
 
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -9,7 +10,7 @@ use crate::profile::{self, Profile};
 use crate::python::{self, Environment};
 
 /// The adapter that is this binary itself.
-const EMBEDDED: &str = "embedded";
+pub(crate) const EMBEDDED: &str = "embedded";
 
 /// A built-in engine, as `layoutbench engines` lists it.
 pub struct Listed {
@@ -54,7 +55,11 @@ pub(crate) fn command(profile: &Profile, options: &EngineOptions) -> Result<Comm
         return Ok(command);
     }
     if let Some(what) = &profile.path {
-        ensure!(options.path.is_some(), "{} needs the option `path`: {what}", profile.name);
+        let path =
+            options.path.as_ref().with_context(|| format!("{} needs the option `path`: {what}", profile.name))?;
+        // A bare name is looked up in PATH, and Java expands a star.
+        let may_exist = !path.contains('/') || Path::new(path.trim_end_matches('*')).exists();
+        ensure!(may_exist, "{path} does not exist, and `path` must name {what}");
     }
     ensure!(python::has_adapter(adapter), "the profile {} names no known adapter: `{adapter}`", profile.name);
     let mut command = script(profile, options.python.as_deref(), "serve.py")?;
@@ -65,7 +70,7 @@ pub(crate) fn command(profile: &Profile, options: &EngineOptions) -> Result<Comm
 /// Runs a file of `adapters/` with the Python that has the client of `profile`.
 pub(crate) fn script(profile: &Profile, python: Option<&str>, file: &str) -> Result<Command> {
     let mut command = match (python, environment(profile)?) {
-        (None, Some(environment)) if environment.is_installed() => Command::new(environment.python()),
+        (None, Some(environment)) if environment.is_installed() => environment.command(),
         (None, Some(_)) => {
             let name = installable_name(profile);
             anyhow::bail!("{name} is not installed: run `layoutbench engines install {name}`")

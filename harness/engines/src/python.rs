@@ -38,7 +38,14 @@ impl Environment {
         Ok(Some(Self { folder: cache()?.join("engines").join(adapter), requirements }))
     }
 
-    pub fn python(&self) -> PathBuf {
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(self.python());
+        // Packages are compiled as they are first imported. Images often set this, and each start would compile anew.
+        command.env_remove("PYTHONDONTWRITEBYTECODE");
+        command
+    }
+
+    fn python(&self) -> PathBuf {
         self.folder.join("bin/python")
     }
 
@@ -60,7 +67,7 @@ impl Environment {
             .context("the adapters need Python 3.10 or later: name one with --python")?;
         run(Command::new(python).args(["-m", "venv", "--clear"]).arg(&self.folder))?;
         let pip = ["-m", "pip", "install", "--disable-pip-version-check", "--no-compile"];
-        run(Command::new(self.python()).args(pip).args(self.requirements.lines()))?;
+        run(self.command().args(pip).args(self.requirements.lines()))?;
         fs::write(self.folder.join(RECEIPT), self.requirements)?;
         Ok(true)
     }

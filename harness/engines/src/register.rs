@@ -9,11 +9,11 @@ use itertools::Itertools;
 use layoutbench_protocol::{Column, Register, Table};
 use layoutbench_spec::EngineOptions;
 use layoutbench_tables::hive;
+use layoutbench_tables::storage::split_scheme;
 use minijinja::{Value, context};
 
 use crate::profile::Profile;
 use crate::sql::Templates;
-use crate::store::split_url;
 
 pub(crate) struct Registrar<'a> {
     pub profile: &'a Profile,
@@ -32,7 +32,7 @@ impl Registrar<'_> {
             return Ok(Register { table: table.clone(), statements });
         }
         let (mut table, paths) = (table.clone(), &self.options.server_paths);
-        let is_mapped = !paths.is_empty() && split_url(&table.location).is_none();
+        let is_mapped = !paths.is_empty() && split_scheme(&table.location).is_none();
         if is_mapped {
             table.location = server_path(&table.location, paths)?;
         }
@@ -46,7 +46,7 @@ impl Registrar<'_> {
         let needs_view = partitioned && steps.view.is_some();
         let source_name = if needs_view { format!("{}__files", table.name) } else { table.name.clone() };
         let location = &table.location;
-        let url = match split_url(location) {
+        let url = match split_scheme(location) {
             // A cluster would look for a bare path on its default file system.
             None if location.starts_with('/') => format!("file://{location}"),
             // Hadoop's name for S3. A URL from `server_paths` stays as the user wrote it.

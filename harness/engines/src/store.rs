@@ -4,6 +4,7 @@ use std::process::Command;
 
 use anyhow::{Result, bail};
 use indexmap::IndexMap;
+use layoutbench_tables::storage::split_scheme;
 use minijinja::Value;
 use serde::Deserialize;
 
@@ -52,7 +53,7 @@ pub(crate) struct Setup {
 impl Store {
     /// The store of a table's location, with the `AWS_` variables of this process, which an engine inherits.
     pub fn of(location: &str, variables: impl IntoIterator<Item = (String, String)>) -> Self {
-        let scheme = split_url(location).map(|(scheme, _)| scheme.to_owned());
+        let scheme = split_scheme(location).map(|(scheme, _)| scheme.to_owned());
         let is_s3 = scheme.as_deref() == Some("s3");
         let variables = variables.into_iter().filter(|(_, value)| is_s3 && !value.is_empty()).collect();
         Self { scheme, variables, is_meter: false }
@@ -117,15 +118,10 @@ impl Store {
 
     /// The endpoint without its scheme.
     fn address(&self) -> Option<&str> {
-        Some(split_url(self.first(OPTIONS[0].1)?)?.1.trim_end_matches('/'))
+        Some(split_scheme(self.first(OPTIONS[0].1)?)?.1.trim_end_matches('/'))
     }
 
     fn first(&self, names: &[&str]) -> Option<&str> {
         names.iter().find_map(|name| self.variables.get(*name)).map(String::as_str)
     }
-}
-
-/// The scheme of a URL and the rest. A path has none.
-pub(crate) fn split_url(location: &str) -> Option<(&str, &str)> {
-    location.split_once("://").filter(|(scheme, _)| !scheme.contains('/'))
 }

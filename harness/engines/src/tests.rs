@@ -185,6 +185,8 @@ fn mistakes_name_their_remedy() {
     assert!(error("dukdb", "{}").contains("did you mean `duckdb`"));
     assert!(error("command", "{}").contains("needs a `command`"));
     assert!(launch("datafusion-cli", "{}", "{}").command().unwrap_err().to_string().contains("`path`"));
+    let missing = launch("datafusion-cli", "path: /no/such/program", "{}").command();
+    assert!(missing.unwrap_err().to_string().contains("does not exist"));
 }
 
 #[test]

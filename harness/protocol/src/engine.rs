@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
+use arrow::array::RecordBatch;
 
 use crate::{Executed, Open, Opened, Register};
 
@@ -13,6 +14,9 @@ pub trait Engine: Sized + Send + Sync + 'static {
     fn register(&self, register: Register) -> Result<()>;
 
     fn query(&self, sql: &str, cancellation: &Cancellation) -> Result<Executed>;
+
+    /// Runs a query untimed, and gives `take` its rows as they come, starting with an empty batch.
+    fn stream(&self, sql: &str, take: impl FnMut(RecordBatch) -> Result<()>) -> Result<()>;
 
     fn explain(&self, sql: &str) -> Result<String>;
 }

@@ -10,5 +10,5 @@ pub use message::{
     Column, Executed, Failure, FailureKind, Open, Opened, Operation, Outcome, Register, Registered, Request, Response,
     Rows, SessionSql, Table, TextColumn, TextType, VERSION,
 };
-pub use rows::decode_batches;
-pub use serve::serve;
+pub use rows::ArrowRows;
+pub use serve::{QUERY_STACK_BYTES, serve, without_panic};

@@ -7,6 +7,8 @@ use indexmap::IndexMap;
 use layoutbench_spec::Format;
 use serde::{Deserialize, Serialize};
 
+use crate::ArrowRows;
+
 pub const VERSION: u32 = 1;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -46,6 +48,8 @@ pub struct Open {
     /// Options for the engine's client, such as a host and a password.
     pub connection: IndexMap<String, serde_json::Value>,
     pub sql: Box<SessionSql>,
+    /// Whether a result may come as [`Rows::ArrowStream`].
+    pub arrow_streams: bool,
 }
 
 /// What an engine's profile says in the engine's dialect, so that an adapter needs no SQL of its own.
@@ -174,6 +178,11 @@ pub struct Executed {
 pub enum Rows {
     /// An Arrow IPC stream in base64.
     Arrow(String),
+    /// An Arrow IPC stream that follows the message's line, and is itself followed by a line break.
+    ArrowStream {
+        #[serde(skip)]
+        rows: ArrowRows,
+    },
     /// Each value as text, or null.
     Text { columns: Vec<TextColumn>, rows: Vec<Vec<Option<String>>> },
 }

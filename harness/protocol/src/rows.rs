@@ -1,6 +1,9 @@
-//! Results as Arrow IPC.
+//! Results as Arrow IPC: in base64 within a message's line, or as they are after it.
 
-use anyhow::{Context, Result};
+use std::io::{Read, Write};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
 use arrow::ipc::reader::StreamReader;
@@ -9,17 +12,99 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::Rows;
 
-impl Rows {
-    pub fn from_batches(schema: &Schema, batches: &[RecordBatch]) -> Result<Self> {
-        let mut stream = StreamWriter::try_new(Vec::new(), schema)?;
-        batches.iter().try_for_each(|batch| stream.write(batch))?;
-        Ok(Self::Arrow(BASE64_STANDARD.encode(stream.into_inner()?)))
+/// A result in memory.
+#[derive(Debug, Clone)]
+pub struct ArrowRows {
+    pub schema: SchemaRef,
+    pub batches: Vec<RecordBatch>,
+}
+
+impl Default for ArrowRows {
+    fn default() -> Self {
+        Self { schema: Arc::new(Schema::empty()), batches: Vec::new() }
     }
 }
 
-/// Reads the content of [`Rows::Arrow`].
-pub fn decode_batches(encoded: &str) -> Result<(SchemaRef, Vec<RecordBatch>)> {
-    let bytes = BASE64_STANDARD.decode(encoded).context("the result is not base64")?;
-    let stream = StreamReader::try_new(bytes.as_slice(), None).context("the result is not an Arrow IPC stream")?;
-    Ok((stream.schema(), stream.collect::<Result<_, _>>()?))
+impl From<RecordBatch> for ArrowRows {
+    fn from(batch: RecordBatch) -> Self {
+        Self { schema: batch.schema(), batches: vec![batch] }
+    }
+}
+
+impl ArrowRows {
+    pub fn count(&self) -> usize {
+        self.batches.iter().map(RecordBatch::num_rows).sum()
+    }
+
+    pub fn names(&self) -> Vec<&str> {
+        self.schema.fields().iter().map(|field| field.name().as_str()).collect()
+    }
+
+    /// Reads the content of [`Rows::Arrow`].
+    pub fn from_base64(encoded: &str) -> Result<Self> {
+        Self::read(BASE64_STANDARD.decode(encoded).context("the result is not base64")?.as_slice())
+    }
+
+    pub(crate) fn to_base64(&self) -> Result<String> {
+        let mut stream = Vec::new();
+        self.write(&mut stream)?;
+        Ok(BASE64_STANDARD.encode(stream))
+    }
+
+    fn read(input: impl Read) -> Result<Self> {
+        let stream = StreamReader::try_new(input, None).context("the result is not an Arrow IPC stream")?;
+        Ok(Self { schema: stream.schema(), batches: stream.collect::<Result<_, _>>()? })
+    }
+
+    fn write(&self, output: impl Write) -> Result<()> {
+        let mut stream = StreamWriter::try_new(output, &self.schema)?;
+        self.batches.iter().try_for_each(|batch| stream.write(batch))?;
+        Ok(stream.finish()?)
+    }
+}
+
+impl Rows {
+    /// Writes what follows the line that holds these rows.
+    pub fn write_rest(&self, mut output: impl Write) -> Result<()> {
+        if let Self::ArrowStream { rows } = self {
+            rows.write(&mut output)?;
+            output.write_all(b"\n")?;
+        }
+        Ok(())
+    }
+
+    /// Reads what follows the line that held these rows.
+    pub fn read_rest(&mut self, mut input: impl Read) -> Result<()> {
+        if let Self::ArrowStream { rows } = self {
+            *rows = ArrowRows::read(&mut input)?;
+            // To Arrow, input that ends between two batches is a whole stream.
+            let mut end = [0];
+            ensure!(input.read_exact(&mut end).is_ok() && end == *b"\n", "no line break follows the Arrow stream");
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::{ArrayRef, Int32Array};
+
+    use super::*;
+
+    #[test]
+    fn a_stream_is_read_to_its_end_and_refused_wherever_it_is_cut() {
+        let batch = RecordBatch::try_from_iter([("a", Arc::new(Int32Array::from(vec![10, 2])) as ArrayRef)]).unwrap();
+        let sent = ArrowRows { schema: batch.schema(), batches: vec![batch; 2] };
+        let mut bytes = Vec::new();
+        Rows::ArrowStream { rows: sent.clone() }.write_rest(&mut bytes).unwrap();
+
+        let mut received = Rows::ArrowStream { rows: ArrowRows::default() };
+        assert!((0..bytes.len()).all(|end| received.read_rest(&bytes[..end]).is_err()));
+        bytes.extend(b"next");
+        let mut input = bytes.as_slice();
+        received.read_rest(&mut input).unwrap();
+        assert!(matches!(received, Rows::ArrowStream { rows } if rows.batches == sent.batches));
+        assert_eq!(input, b"next");
+        assert_eq!(ArrowRows::from_base64(&sent.to_base64().unwrap()).unwrap().batches, sent.batches);
+    }
 }

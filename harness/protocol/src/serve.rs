@@ -1,28 +1,32 @@
 //! The engine's side of the protocol.
 
 use std::collections::HashMap;
-use std::io::{self, BufRead, Write};
+use std::io::{self, BufRead, BufWriter, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::{Cancellation, Engine, Failure, FailureKind, Operation, Outcome, Registered, Request, Response, VERSION};
+use crate::{
+    Cancellation, Engine, Failure, FailureKind, Operation, Outcome, Registered, Request, Response, Rows, VERSION,
+};
 
-/// Planners recurse over expressions, so a query's thread gets the stack of a main thread.
-const QUERY_STACK_BYTES: usize = 8 << 20;
+/// Planners recurse over expressions, so a thread that runs queries gets the stack of a main thread.
+pub const QUERY_STACK_BYTES: usize = 8 << 20;
 
 /// Answers the requests on standard input until it closes. Queries that still run then are abandoned.
 pub fn serve<E: Engine>() -> Result<()> {
     let mut engine: Option<Arc<E>> = None;
-    let mut running: HashMap<u64, (Cancellation, JoinHandle<io::Result<()>>)> = HashMap::new();
+    let mut arrow_streams = false;
+    let mut running: HashMap<u64, (Cancellation, JoinHandle<Result<()>>)> = HashMap::new();
     for line in io::stdin().lock().lines() {
         let Request { version, id, operation } = serde_json::from_str(&line?).context("reading a request")?;
         ensure!(version == VERSION, "the request has protocol version {version}, and this engine speaks {VERSION}");
         running.retain(|_, (_, thread)| !thread.is_finished());
         match (operation, engine.clone()) {
             (Operation::Open(open), _) => respond(id, || {
+                arrow_streams = open.arrow_streams;
                 let (opened_engine, opened) = E::open(open)?;
                 engine = Some(Arc::new(opened_engine));
                 Ok(Outcome::Opened(opened))
@@ -40,25 +44,40 @@ pub fn serve<E: Engine>() -> Result<()> {
             (Operation::Query { sql }, Some(engine)) => {
                 let cancellation = Cancellation::default();
                 let watched = cancellation.clone();
-                let thread = thread::Builder::new()
-                    .stack_size(QUERY_STACK_BYTES)
-                    .spawn(move || respond(id, || engine.query(&sql, &watched).map(Outcome::Executed)))?;
-                running.insert(id, (cancellation, thread));
+                let query = move || respond(id, || execute(&*engine, &sql, &watched, arrow_streams));
+                running.insert(id, (cancellation, thread::Builder::new().stack_size(QUERY_STACK_BYTES).spawn(query)?));
             }
         }
     }
     Ok(())
 }
 
-/// Writes the outcome of `work`. A panic is a failure too, or the harness would wait for its time-out.
-fn respond(id: u64, work: impl FnOnce() -> Result<Outcome>) -> io::Result<()> {
-    let outcome = catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|panic| {
-            let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            Err(anyhow!("the engine failed internally: {}", text.unwrap_or("no reason given")))
-        })
+fn execute(engine: &impl Engine, sql: &str, cancellation: &Cancellation, arrow_streams: bool) -> Result<Outcome> {
+    let mut executed = engine.query(sql, cancellation)?;
+    if let (Rows::ArrowStream { rows }, false) = (&executed.result, arrow_streams) {
+        executed.result = Rows::Arrow(rows.to_base64()?);
+    }
+    Ok(Outcome::Executed(executed))
+}
+
+/// The outcome of an engine's `work`, of which a panic is a failure too.
+pub fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(anyhow!("the engine failed internally: {}", text.unwrap_or("no reason given")))
+    })
+}
+
+/// Writes the outcome of `work`, whatever it is, or the harness would wait for its time-out.
+fn respond(id: u64, work: impl FnOnce() -> Result<Outcome>) -> Result<()> {
+    let outcome = without_panic(work)
         .unwrap_or_else(|error| Outcome::Failed(Failure { kind: FailureKind::Error, message: format!("{error:#}") }));
-    let mut line = serde_json::to_vec(&Response { version: VERSION, id, outcome })?;
-    line.push(b'\n');
-    io::stdout().lock().write_all(&line)
+    let response = Response { version: VERSION, id, outcome };
+    let mut output = BufWriter::new(io::stdout().lock());
+    serde_json::to_writer(&mut output, &response)?;
+    output.write_all(b"\n")?;
+    if let Outcome::Executed(executed) = &response.outcome {
+        executed.result.write_rest(&mut output)?;
+    }
+    Ok(output.flush()?)
 }

@@ -12,7 +12,7 @@ use layoutbench_meter::{Bucket, Links};
 use layoutbench_protocol::Table;
 use layoutbench_results::{Consolidation, LayoutRecord, TableRecord};
 use layoutbench_spec::{Layout, Workload, file_name};
-use layoutbench_tables::storage::{absolute, is_remote, split};
+use layoutbench_tables::storage::{absolute, is_remote, split, split_scheme};
 use layoutbench_tables::{Manifest, check_layout, derive_table, os, write_layouts};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -52,7 +52,7 @@ impl LayoutData {
             tables: manifests.iter().map(|manifest| (manifest.table.clone(), table_record(manifest))).collect(),
             write_seconds: (layout.consolidates.is_none() && layout.existing.is_none()).then_some(seconds),
             consolidation: layout.consolidates.clone().map(|source| Consolidation { source, seconds }),
-            store: is_remote(&folder).then(|| folder.to_string_lossy().split(':').take(1).collect()),
+            store: split_scheme(&folder.to_string_lossy()).map(|(scheme, _)| scheme.to_owned()),
             storage: None,
         };
         let tables = manifests.iter().map(|manifest| manifest.to_table(&folder.join(&manifest.table)));

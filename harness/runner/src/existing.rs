@@ -94,7 +94,7 @@ impl ExistingLayout {
             // Not private, as a temporary folder would be: a server may have to read it.
             let draft = tempfile::Builder::new().permissions(parent.metadata()?.permissions()).tempdir_in(parent)?;
             for table in &self.0 {
-                let manifest = table.adopt(&draft.path().join(&table.wanted.name))?;
+                let manifest = table.adopt(&draft.path().join(&table.wanted.name), crate::check_interrupt)?;
                 require_same_rows(table, &manifest, source, written)?;
                 let place = draft.path().join(MANIFESTS).join(&table.wanted.name);
                 fs::create_dir_all(&place)?;

@@ -1,8 +1,12 @@
 //! Stopping at Ctrl-C, with time for engines to clean up.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
+
+/// How long a wait may go without a [`check`].
+pub const POLL: Duration = Duration::from_millis(100);
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 

@@ -1,17 +1,17 @@
 //! The distinct answers to one query, and which of them is right.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fs;
-use std::hash::{Hash, Hasher};
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use layoutbench_protocol::Rows;
+use layoutbench_protocol::{ArrowRows, Rows};
 use layoutbench_results::{AnswerDigest, Config, Mismatch, Sample, Status, replace_file};
 use layoutbench_spec::Query;
-use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::answer::{self, Answer, Likeness, Ordering};
+use crate::answer::{self, Answer, Identity, Likeness, Ordering};
 use crate::process::Fault;
 use crate::session::{Attempt, attempt};
 use crate::vote::majority;
@@ -28,13 +28,19 @@ pub struct Judge {
     /// Each distinct answer is stored at this path plus its number, so that a resumed run knows it.
     stem: PathBuf,
     answers: Vec<Distinct>,
-    /// The number and row count of results that have been seen byte for byte.
-    seen: HashMap<u64, (u32, u64)>,
+    /// The number of the answer that each result so far was.
+    seen: HashMap<Identity, usize>,
+    /// By the names of a result's columns, which engines choose.
+    orderings: HashMap<Vec<String>, Arc<Ordering>>,
+    /// By the numbers of an answer and of the one that it is held against, unless that is the expected one.
+    diffs: HashMap<(usize, Option<usize>), String>,
     candidates: HashMap<(Config, usize), Result<Answer, Fault>>,
 }
 
 struct Distinct {
-    answer: Answer,
+    rows: ArrowRows,
+    ordering: Arc<Ordering>,
+    digest: Option<AnswerDigest>,
     first_given_by: Config,
     given_by: BTreeSet<Config>,
     is_expected: bool,
@@ -56,20 +62,34 @@ impl Judge {
         stem: PathBuf,
         samples: impl Iterator<Item = &'a Sample>,
     ) -> Result<Self> {
-        let (answers, seen, candidates) = Default::default();
-        let mut judge =
-            Self { query: query.clone(), expected_csv: expected_csv.cloned(), stem, answers, seen, candidates };
+        let (answers, seen, orderings, diffs, candidates) = Default::default();
+        let (query, expected_csv) = (query.clone(), expected_csv.cloned());
+        let mut judge = Self { query, expected_csv, stem, answers, seen, orderings, diffs, candidates };
         for (number, config) in samples.filter_map(|sample| Some((sample.answer? as usize, &sample.config))) {
             while judge.answers.len() <= number {
                 let path = judge.path(judge.answers.len());
-                let bytes = fs::read(&path).with_context(|| format!("{} is needed to resume", path.display()))?;
-                let (first_given_by, is_expected, rows): (Config, bool, Rows) = serde_json::from_slice(&bytes)?;
-                let answer = Answer::decode(&rows)?;
-                judge.answers.push(Distinct { answer, first_given_by, given_by: BTreeSet::new(), is_expected });
+                let (first_given_by, is_expected, rows) =
+                    load(&path).with_context(|| format!("{} is needed to resume", path.display()))?;
+                let ordering = judge.ordering(&rows);
+                let (digest, given_by) = (answer::digest(&rows, &ordering)?, BTreeSet::new());
+                judge.answers.push(Distinct { rows, ordering, digest, first_given_by, given_by, is_expected });
             }
-            judge.answers[number].given_by.insert(config.clone());
+            judge.note_vote(number, config);
         }
         Ok(judge)
+    }
+
+    fn note_vote(&mut self, number: usize, config: &Config) {
+        let given_by = &mut self.answers[number].given_by;
+        if !given_by.contains(config) {
+            given_by.insert(config.clone());
+        }
+    }
+
+    fn ordering(&mut self, rows: &ArrowRows) -> Arc<Ordering> {
+        let names = rows.names();
+        let known = self.orderings.entry(names.iter().map(|name| name.to_string()).collect());
+        known.or_insert_with(|| Arc::new(Ordering::of(&self.query.sql, &names))).clone()
     }
 
     fn path(&self, number: usize) -> PathBuf {
@@ -79,60 +99,82 @@ impl Judge {
     /// Files a result of `config` under one of the distinct answers. Gives that one's number, and the row count.
     pub fn hear(&mut self, config: &Config, rows: &Rows, fetch: Fetch) -> Attempt<(u32, u64)> {
         let (number, count) = attempt!(self.identify(config, rows, fetch));
-        self.answers[number as usize].given_by.insert(config.clone());
-        Ok(Ok((number, count)))
+        self.note_vote(number, config);
+        Ok(Ok((number as u32, count)))
     }
 
     /// Whether a result is the right answer, on which it gets no vote.
     pub fn accepts(&mut self, config: &Config, rows: &Rows, fetch: Fetch) -> Attempt<bool> {
         let (number, _) = attempt!(self.identify(config, rows, fetch));
-        Ok(Ok(self.is_right(number as usize, self.ruling())))
+        Ok(Ok(self.is_right(number, self.ruling())))
     }
 
-    fn identify(&mut self, config: &Config, rows: &Rows, fetch: Fetch) -> Attempt<(u32, u64)> {
-        let digest = digest(rows);
-        let (number, count) = match self.seen.get(&digest) {
-            Some(&known) => known,
-            None => attempt!(self.classify(config, rows, fetch)),
+    fn identify(&mut self, config: &Config, rows: &Rows, fetch: Fetch) -> Attempt<(usize, u64)> {
+        let rows = attempt!(readable(answer::as_arrow(rows)));
+        let (ordering, count) = (self.ordering(&rows), rows.count() as u64);
+        // A result of a type that has no fingerprint is compared each time.
+        let identity = Identity::of(&rows, &ordering).ok();
+        if let Some(&number) = identity.as_ref().and_then(|identity| self.seen.get(identity)) {
+            return Ok(Ok((number, count)));
+        }
+        let number = match attempt!(self.find(config, &rows, fetch)) {
+            Some(number) => number,
+            None => attempt!(self.add(config, rows, ordering, fetch)),
         };
-        self.seen.insert(digest, (number, count));
+        self.seen.extend(identity.map(|identity| (identity, number)));
         Ok(Ok((number, count)))
     }
 
-    fn classify(&mut self, config: &Config, rows: &Rows, fetch: Fetch) -> Attempt<(u32, u64)> {
-        let answer = attempt!(anyhow::Ok(Answer::decode(rows).map_err(|error| Fault::error(format!("{error:#}")))));
-        let count = answer.rows() as u64;
+    /// The known answer with which a result agrees.
+    fn find(&mut self, config: &Config, rows: &ArrowRows, fetch: Fetch) -> Attempt<Option<usize>> {
+        if self.answers.is_empty() {
+            return Ok(Ok(None));
+        }
+        let answer = attempt!(readable(Answer::new(rows)));
         for number in 0..self.answers.len() {
-            let (known, author) = (self.answers[number].answer.clone(), self.answers[number].first_given_by.clone());
-            if attempt!(self.agree([&known, &answer], &[&author, config], fetch)) {
-                return Ok(Ok((number as u32, count)));
+            let Distinct { rows, ordering, first_given_by, .. } = &self.answers[number];
+            let (known, ordering, author) = (Answer::new(rows)?, ordering.clone(), first_given_by.clone());
+            if attempt!(self.agree([&known, &answer], &ordering, &[&author, config], fetch)) {
+                return Ok(Ok(Some(number)));
             }
         }
-        let is_expected = match self.expected(&answer)? {
-            Some(expected) => attempt!(self.agree([&answer, &expected], &[config], fetch)),
-            None => false,
-        };
-        let number = self.answers.len();
-        replace_file(&self.path(number), |file| Ok(serde_json::to_writer(file, &(config, is_expected, rows))?))?;
-        self.answers.push(Distinct { answer, first_given_by: config.clone(), given_by: BTreeSet::new(), is_expected });
-        Ok(Ok((number as u32, count)))
+        Ok(Ok(None))
     }
 
-    fn expected(&self, like: &Answer) -> Result<Option<Answer>> {
-        let expected = self.expected_csv.as_deref().map(|csv| Answer::from_csv(csv, like)).transpose();
+    fn add(&mut self, config: &Config, rows: ArrowRows, ordering: Arc<Ordering>, fetch: Fetch) -> Attempt<usize> {
+        let digest = attempt!(readable(answer::digest(&rows, &ordering)));
+        let mut is_expected = false;
+        if self.expected_csv.is_some() {
+            let answer = Answer::new(&rows)?;
+            is_expected = attempt!(self.agree([&answer, &self.expected(&answer)?], &ordering, &[config], fetch));
+        }
+        let number = self.answers.len();
+        save(&self.path(number), config, is_expected, &rows)?;
+        let (first_given_by, given_by) = (config.clone(), BTreeSet::new());
+        self.answers.push(Distinct { rows, ordering, digest, first_given_by, given_by, is_expected });
+        Ok(Ok(number))
+    }
+
+    fn expected(&self, like: &Answer) -> Result<Answer> {
+        let expected = Answer::from_csv(self.expected_csv.as_deref().unwrap_or_default(), like);
         expected.with_context(|| format!("reading the expected answer to `{}`", self.query.name))
     }
 
     /// Where the statement leaves a choice, the answers agree if each is a valid choice for each of their `authors`.
-    fn agree(&mut self, answers: [&Answer; 2], authors: &[&Config], fetch: Fetch) -> Attempt<bool> {
-        let ordering = Ordering::of(&self.query.sql, answers[0]);
-        let likeness = answer::compare(answers[0], answers[1], &ordering)?;
+    fn agree(
+        &mut self,
+        answers: [&Answer; 2],
+        ordering: &Ordering,
+        authors: &[&Config],
+        fetch: Fetch,
+    ) -> Attempt<bool> {
+        let likeness = answer::compare(answers[0], answers[1], ordering)?;
         if matches!(likeness, Likeness::Same | Likeness::Different) {
             return Ok(Ok(likeness == Likeness::Same));
         }
         let mut doubt = None;
         for (answer, author) in itertools::iproduct!(answers, authors) {
-            match self.is_valid_choice(answer, author, &ordering, fetch)? {
+            match self.is_valid_choice(answer, author, ordering, fetch)? {
                 Ok(true) => {}
                 Ok(false) => return Ok(Ok(false)),
                 Err(fault) => doubt = Some(fault),
@@ -195,47 +237,65 @@ impl Judge {
 
     pub fn right_answer_digest(&self) -> Option<AnswerDigest> {
         let Ruling::Right(number) = self.ruling() else { return None };
-        let answer = &self.answers[number].answer;
-        answer::digest(answer, &Ordering::of(&self.query.sql, answer))
+        self.answers[number].digest.clone()
     }
 
-    pub fn mismatches(&self) -> Result<Vec<Mismatch>> {
+    pub fn mismatches(&mut self) -> Result<Vec<Mismatch>> {
         let ruling = self.ruling();
         let reference = if let Ruling::Right(number) = ruling { number } else { 0 };
+        let reference = self.expected_csv.is_none().then_some(reference);
         let mut mismatches = Vec::new();
-        for (number, distinct) in self.answers.iter().enumerate() {
-            let (other, against) = match self.expected(&distinct.answer)? {
-                _ if self.is_right(number, ruling) || distinct.given_by.is_empty() => continue,
-                Some(expected) => (expected, Vec::new()),
-                None if number == reference => continue,
-                None => {
-                    (self.answers[reference].answer.clone(), Vec::from_iter(self.answers[reference].given_by.clone()))
-                }
-            };
-            let mut diff = answer::diff(&other, &distinct.answer)?;
-            if Ordering::of(&self.query.sql, &other).has_inner_limit() {
-                diff += "\n  a subquery has a LIMIT: if its rows can tie, add ORDER BY keys that break the ties";
+        for number in 0..self.answers.len() {
+            if self.is_right(number, ruling) || self.answers[number].given_by.is_empty() || reference == Some(number) {
+                continue;
             }
+            if !self.diffs.contains_key(&(number, reference)) {
+                self.diffs.insert((number, reference), self.diff(number, reference)?);
+            }
+            let configs = |number: usize| Vec::from_iter(self.answers[number].given_by.clone());
             mismatches.push(Mismatch {
                 query: self.query.name.clone(),
-                configs: Vec::from_iter(distinct.given_by.clone()),
-                against,
+                configs: configs(number),
+                against: reference.map(configs).unwrap_or_default(),
                 disputed: ruling == Ruling::Disputed,
-                diff,
+                diff: self.diffs[&(number, reference)].clone(),
             });
         }
         Ok(mismatches)
     }
+
+    fn diff(&self, number: usize, reference: Option<usize>) -> Result<String> {
+        let answer = Answer::new(&self.answers[number].rows)?;
+        let other = match reference {
+            Some(reference) => Answer::new(&self.answers[reference].rows)?,
+            None => self.expected(&answer)?,
+        };
+        let mut diff = answer::diff(&other, &answer)?;
+        if self.answers[number].ordering.has_inner_limit() {
+            diff += "\n  a subquery has a LIMIT: if its rows can tie, add ORDER BY keys that break the ties";
+        }
+        Ok(diff)
+    }
 }
 
-fn digest(rows: &Rows) -> u64 {
-    let mut hasher = Xxh3Default::new();
-    match rows {
-        Rows::Arrow(encoded) => encoded.hash(&mut hasher),
-        Rows::Text { columns, rows } => {
-            columns.iter().for_each(|column| (column.text_type as u8).hash(&mut hasher));
-            rows.hash(&mut hasher);
-        }
-    }
-    hasher.finish()
+/// A result that cannot be read costs its sample.
+fn readable<T>(read: Result<T>) -> Attempt<T> {
+    Ok(read.map_err(|error| Fault::error(format!("{error:#}"))))
+}
+
+/// Stores an answer with the configuration that first gave it, in the way in which an engine sends one.
+fn save(path: &Path, config: &Config, is_expected: bool, rows: &ArrowRows) -> Result<()> {
+    let rows = Rows::ArrowStream { rows: rows.clone() };
+    replace_file(path, |file| {
+        writeln!(file, "{}", serde_json::to_string(&(config, is_expected, &rows))?)?;
+        rows.write_rest(file)
+    })
+}
+
+fn load(path: &Path) -> Result<(Config, bool, ArrowRows)> {
+    let (mut file, mut line) = (BufReader::new(File::open(path)?), String::new());
+    file.read_line(&mut line)?;
+    let (config, is_expected, mut rows): (Config, bool, Rows) = serde_json::from_str(&line)?;
+    rows.read_rest(file)?;
+    Ok((config, is_expected, answer::as_arrow(&rows)?))
 }

@@ -97,7 +97,7 @@ impl Ledger {
     }
 
     pub fn save_record(&mut self) -> Result<()> {
-        let mismatches = self.judges.iter().map(|(judge, _)| judge.mismatches());
+        let mismatches = self.judges.iter_mut().map(|(judge, _)| judge.mismatches());
         self.folder.run.record.mismatches = mismatches.flatten_ok().collect::<Result<_>>()?;
         self.folder.run.record.save(&self.folder.path)
     }

@@ -22,6 +22,7 @@ mod storage;
 mod study;
 mod vote;
 
+pub use answer::Answer;
 pub use cgroup::Cgroup;
 pub use conformance::{Check, Verdict, check_engine};
 pub use folder::{RunFolder, new_path_below};
@@ -29,7 +30,7 @@ pub use interrupt::{check as check_interrupt, interrupt};
 pub use meter_command::meter_command;
 pub use plan::Plan;
 pub use process::{Fault, KILLED_AT_LIMIT};
-pub use rounds::run_rounds;
+pub use rounds::{run_rounds, run_together};
 pub use session::Attempt;
-pub use sql::query_folder;
+pub use sql::{Style, query_folder};
 pub use study::{Overlap, Reply, Slot, Study};

@@ -93,13 +93,27 @@ impl Plan {
 
     /// Only an engine knows its own settings. The embedded one starts at once, so it can be asked before any work.
     pub fn try_embedded_settings(&self, file: &WorkloadFile) -> Result<()> {
-        let this_program = std::env::current_exe()?;
         for config in self.configs.iter().unique_by(|config| (&config.engine, &config.variant)) {
             if let Ok(launch) = self.launch(config, &Store::default())?
-                && launch.command().is_ok_and(|command| command.get_program() == this_program)
+                && launch.is_embedded()
             {
                 let started = Session::start(launch, &[], self.workload.timeout)?;
                 file.at(&self.place_of_settings(config), started.map_err(|fault| anyhow!(fault.message)))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails if an engine is not installed or its program is missing, for a job that is of no use without all of them.
+    pub fn require_engines(&self, file: &WorkloadFile) -> Result<()> {
+        for config in self.configs.iter().unique_by(|config| (&config.engine, &config.variant)) {
+            if let Ok(launch) = self.launch(config, &Store::default())? {
+                let found = launch.command().and_then(|command| {
+                    let program = Path::new(command.get_program());
+                    ensure!(program.is_relative() || program.exists(), "{} does not exist", program.display());
+                    Ok(())
+                });
+                file.at(&["engines", &config.engine], found)?;
             }
         }
         Ok(())

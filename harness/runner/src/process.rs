@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read, Write};
+use std::iter;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -9,17 +10,18 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use itertools::Itertools;
 use layoutbench_protocol::{FailureKind, Operation, Outcome, Request, Response, VERSION};
 use layoutbench_results::Status;
-use tempfile::TempDir;
+use layoutbench_spec::format;
+use layoutbench_tables::os;
+use layoutbench_tables::storage::Scratch;
 
 use crate::cgroup::Cgroup;
 use crate::interrupt;
 use crate::session::Attempt;
 
-const INTERRUPT_POLL: Duration = Duration::from_millis(100);
 /// How long a process that has closed its output may take to exit.
 const EXIT_WAIT: Duration = Duration::from_millis(500);
 const KEPT_LOG_LINES: usize = 8;
@@ -44,7 +46,7 @@ impl Fault {
     }
 
     pub fn timeout(timeout: Duration) -> Self {
-        Self { status: Status::Timeout, message: format!("no answer within {}", humantime::format_duration(timeout)) }
+        Self { status: Status::Timeout, message: format!("no answer within {}", format::duration(timeout)) }
     }
 }
 
@@ -55,13 +57,19 @@ impl From<layoutbench_protocol::Failure> for Fault {
     }
 }
 
+/// Output that is no response.
+struct Babble {
+    cause: anyhow::Error,
+    line: Vec<u8>,
+}
+
 pub struct Process {
     engine: Child,
     /// Leads the engine's process group, and kills it when the pipe from the harness closes. The kernel closes that
     /// pipe however the harness ends, so not even `kill -9` leaves an engine or its children behind.
     guard: Child,
     requests: Option<Sender<Vec<u8>>>,
-    responses: Receiver<Vec<u8>>,
+    responses: Receiver<Result<Response, Babble>>,
     log: Arc<Mutex<VecDeque<String>>>,
     last_id: u64,
     /// How long the engine may clean up after its input closes.
@@ -70,15 +78,13 @@ pub struct Process {
     /// What to tell the user if the engine does not end in good order.
     pub loose_end: Option<String>,
     /// With a folder for the spill files, which an engine that is killed cannot remove.
-    limit: Option<(Cgroup, TempDir)>,
+    limit: Option<(Cgroup, Scratch)>,
 }
 
 impl Process {
     pub fn spawn(mut command: Command, grace: Duration, cgroup: Option<Cgroup>) -> Result<Self> {
         let limit = cgroup.map(|cgroup| {
-            // /tmp is often in memory, where spilling would count against the limit.
-            let disk = std::env::var_os("TMPDIR").unwrap_or("/var/tmp".into());
-            let scratch = TempDir::with_prefix_in("layoutbench-", disk).context("making a folder for spill files")?;
+            let scratch = Scratch::new().context("making a folder for spill files")?;
             cgroup.admit(command.env("TMPDIR", scratch.path()))?;
             anyhow::Ok((cgroup, scratch))
         });
@@ -102,11 +108,13 @@ impl Process {
         let (requests, queued) = mpsc::channel::<Vec<u8>>();
         thread::spawn(move || queued.iter().try_for_each(|line| input.write_all(&line)));
         let (arrived, responses) = mpsc::channel();
-        thread::spawn(move || lines(output).try_for_each(|line| arrived.send(line)));
+        os::widen_pipe(&output);
+        let mut output = BufReader::new(output);
+        thread::spawn(move || iter::from_fn(|| read_response(&mut output)).all(|read| arrived.send(read).is_ok()));
         let log = Arc::new(Mutex::new(VecDeque::new()));
         let kept = Arc::clone(&log);
         thread::spawn(move || {
-            for line in lines(errors) {
+            for line in lines(BufReader::new(errors)) {
                 let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
                 kept.push_back(String::from_utf8_lossy(&line).into_owned());
                 if kept.len() > KEPT_LOG_LINES {
@@ -177,18 +185,16 @@ impl Process {
     pub fn receive(&mut self, wait: Duration, redact: impl Fn(&str) -> String) -> Attempt<Option<Answered>> {
         interrupt::check()?;
         let quote = |line: &str| redact(line.trim_end()).chars().take(SHOWN_CHARACTERS).collect::<String>();
-        let fault = match self.responses.recv_timeout(wait.min(INTERRUPT_POLL)) {
-            Ok(line) => match read_response(&line) {
-                Ok(Response { id, outcome: Outcome::Failed(failure), .. }) => {
-                    let message = redact(&failure.message);
-                    return Ok(Ok(Some((id, Err(Fault { message, ..failure.into() })))));
-                }
-                Ok(Response { id, outcome, .. }) => return Ok(Ok(Some((id, Ok(outcome))))),
-                Err(cause) => {
-                    let (cause, line) = (quote(&cause.to_string()), quote(&String::from_utf8_lossy(&line)));
-                    Fault::error(format!("the engine broke the protocol ({cause}): {line}"))
-                }
-            },
+        let fault = match self.responses.recv_timeout(wait.min(interrupt::POLL)) {
+            Ok(Ok(Response { id, outcome: Outcome::Failed(failure), .. })) => {
+                let message = redact(&failure.message);
+                return Ok(Ok(Some((id, Err(Fault { message, ..failure.into() })))));
+            }
+            Ok(Ok(Response { id, outcome, .. })) => return Ok(Ok(Some((id, Ok(outcome))))),
+            Ok(Err(Babble { cause, line })) => {
+                let (cause, line) = (quote(&cause.to_string()), quote(&String::from_utf8_lossy(&line)));
+                Fault::error(format!("the engine broke the protocol ({cause}): {line}"))
+            }
             Err(RecvTimeoutError::Timeout) => return Ok(Ok(None)),
             Err(RecvTimeoutError::Disconnected) => self.death(quote),
         };
@@ -244,12 +250,52 @@ impl Drop for Process {
     }
 }
 
-fn lines(pipe: impl Read) -> impl Iterator<Item = Vec<u8>> {
-    BufReader::new(pipe).split(b'\n').map_while(io::Result::ok).filter(|line| !line.trim_ascii().is_empty())
+fn lines(input: impl BufRead) -> impl Iterator<Item = Vec<u8>> {
+    input.split(b'\n').map_while(io::Result::ok).filter(|line| !line.trim_ascii().is_empty())
 }
 
-fn read_response(line: &[u8]) -> Result<Response> {
-    let response: Response = serde_json::from_slice(line)?;
-    anyhow::ensure!(response.version == VERSION, "it speaks version {}, not {VERSION}", response.version);
-    Ok(response)
+/// `None` once the output has ended, be it in the middle of a result.
+fn read_response(input: &mut impl BufRead) -> Option<Result<Response, Babble>> {
+    let line = lines(&mut *input).next()?;
+    let mut response = match serde_json::from_slice::<Response>(&line) {
+        Ok(Response { version, .. }) if version != VERSION => {
+            return Some(Err(Babble { cause: anyhow!("it speaks version {version}, not {VERSION}"), line }));
+        }
+        Ok(response) => response,
+        Err(error) => return Some(Err(Babble { cause: error.into(), line })),
+    };
+    if let Outcome::Executed(executed) = &mut response.outcome {
+        let mut input = Watched { input, has_ended: false };
+        if let Err(cause) = executed.result.read_rest(&mut input) {
+            return (!input.has_ended).then_some(Err(Babble { cause, line }));
+        }
+    }
+    Some(Ok(response))
+}
+
+/// Notes the end of its input, which tells an engine that died while it sent from one that sent nonsense.
+struct Watched<R> {
+    input: R,
+    has_ended: bool,
+}
+
+impl<R: Read> Read for Watched<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.input.read(buffer)?;
+        self.has_ended |= count == 0 && !buffer.is_empty();
+        Ok(count)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn output_that_ends_within_a_result_is_a_death_and_other_nonsense_is_babble() {
+        let line = r#"{"version": 1, "id": 1, "executed": {"seconds": 1, "result": {"arrow_stream": {}}}}"#;
+        let read = |rest: &[u8]| read_response(&mut [line.as_bytes(), b"\n", rest].concat().as_slice());
+        assert!(read(b"").is_none() && read(&[0xff, 0xff, 0xff, 0xff, 8, 0, 0, 0, 1]).is_none());
+        assert!(matches!(read(&[0xff, 0xff, 0xff, 0xff, 1, 0, 0, 0, 1]), Some(Err(_))));
+    }
 }

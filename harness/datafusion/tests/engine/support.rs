@@ -6,7 +6,7 @@ use anyhow::Result;
 use arrow::array::{Array, ArrayRef, Int64Array, RecordBatch};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use layoutbench_datafusion::DataFusion;
-use layoutbench_protocol::{Cancellation, Engine, Executed, Open, Register, Rows, Table, decode_batches};
+use layoutbench_protocol::{Cancellation, Engine, Executed, Open, Register, Rows, Table};
 use layoutbench_spec::Format;
 use parquet::arrow::ArrowWriter;
 use tempfile::TempDir;
@@ -88,10 +88,12 @@ impl Session {
 
     /// Each row as its values between commas.
     pub fn rows(&self, sql: &str) -> Vec<String> {
-        let Rows::Arrow(encoded) = self.query(sql).unwrap().result else { panic!("the result is not Arrow") };
+        let Rows::ArrowStream { rows: result } = self.query(sql).unwrap().result else {
+            panic!("the result is not Arrow")
+        };
         let options = FormatOptions::new().with_null("NULL");
         let mut rows = Vec::new();
-        for batch in decode_batches(&encoded).unwrap().1 {
+        for batch in result.batches {
             let columns: Vec<_> =
                 batch.columns().iter().map(|c| ArrayFormatter::try_new(c, &options).unwrap()).collect();
             let row = |row| columns.iter().map(|column| column.value(row).to_string()).collect::<Vec<_>>().join(",");

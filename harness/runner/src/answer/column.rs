@@ -1,13 +1,17 @@
 //! One column of an answer, and when two of its values are equal.
 
 use std::cmp::Ordering;
-use std::sync::Arc;
+use std::fmt::Write;
 
 use anyhow::Result;
-use arrow::array::{Array, ArrayRef, AsArray, Decimal128Array, Float64Array, LargeStringArray};
-use arrow::compute::{CastOptions, cast, cast_with_options};
+use arrow::array::{
+    Array, ArrayRef, AsArray, Decimal128Array, Float64Array, LargeStringArray, LargeStringBuilder,
+    downcast_integer_array,
+};
+use arrow::compute::{CastOptions, cast, cast_with_options, concat};
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type, TimeUnit, i256};
 use arrow::util::display::{ArrayFormatter, FormatOptions, array_value_to_string};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// Sums taken in another order differ in their last digits, and by far less than these shares of the value.
 const DOUBLE_TOLERANCE: f64 = 1e-9;
@@ -20,7 +24,8 @@ const COARSEST_QUOTIENT: i8 = 2;
 #[derive(Debug, Clone)]
 pub struct Column {
     pub name: String,
-    original: ArrayRef,
+    /// As the engine gave it, in one part or more.
+    original: Vec<ArrayRef>,
     pub values: Values,
 }
 
@@ -39,8 +44,9 @@ pub enum Values {
 }
 
 impl Column {
-    pub fn new(name: &str, original: ArrayRef) -> Result<Self> {
-        Ok(Self { name: name.to_owned(), values: Values::of(&original)?, original })
+    pub fn new(name: &str, original: Vec<ArrayRef>) -> Result<Self> {
+        let whole = concat(&original.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
+        Ok(Self { name: name.to_owned(), values: Values::of(&whole)?, original })
     }
 
     /// The value as the engine gave it.
@@ -48,7 +54,11 @@ impl Column {
         if self.sortable().is_null(row) {
             return "NULL".to_owned();
         }
-        array_value_to_string(&self.original, row).unwrap_or_else(|error| error.to_string())
+        let (mut part, mut row) = (0, row);
+        while row >= self.original[part].len() {
+            (part, row) = (part + 1, row - self.original[part].len());
+        }
+        array_value_to_string(&self.original[part], row).unwrap_or_else(|error| error.to_string())
     }
 
     pub fn sortable(&self) -> &dyn Array {
@@ -79,7 +89,10 @@ impl Values {
         match array.data_type() {
             Dictionary(_, values) => Self::of(&cast(array, values)?),
             Boolean => exact(&cast(array, &Int8)?, 0),
-            integer if integer.is_integer() => exact(array, 0),
+            integer if integer.is_integer() => downcast_integer_array!(
+                array => Ok(Self::Exact(array.unary::<_, Decimal128Type>(i128::from).with_data_type(Decimal128(38, 0)))),
+                other => unreachable!("{other} is an integer type")
+            ),
             Decimal32(_, scale) | Decimal64(_, scale) | Decimal128(_, scale) => exact(array, *scale.max(&0)),
             Decimal256(_, scale) => exact(array, *scale.max(&0)).or_else(|_| Self::text(array)),
             Float64 => float(DOUBLE_TOLERANCE),
@@ -94,11 +107,50 @@ impl Values {
         }
     }
 
-    fn text(array: &Arc<dyn Array>) -> Result<Self> {
+    fn text(array: &ArrayRef) -> Result<Self> {
         let formatter = ArrayFormatter::try_new(array, &FormatOptions::new().with_null("NULL"))?;
         let nulls = array.logical_nulls();
-        let present = |row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
-        Ok(Self::Text((0..array.len()).map(|row| present(row).then(|| formatter.value(row).to_string())).collect()))
+        let mut texts = LargeStringBuilder::new();
+        for row in 0..array.len() {
+            if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+                texts.append_null();
+            } else {
+                write!(texts, "{}", formatter.value(row))?;
+                texts.append_value("");
+            }
+        }
+        Ok(Self::Text(texts.finish()))
+    }
+
+    /// Mixes the values from the row `start` on into the hashes of their rows. Floats add nothing.
+    ///
+    /// Stored digests are made of these hashes.
+    pub fn add_to_hashes(&self, start: usize, hashes: &mut [u64]) {
+        fn add(hashes: &mut [u64], values: impl Iterator<Item = Option<impl AsRef<[u8]>>>) {
+            for (hash, value) in hashes.iter_mut().zip(values) {
+                *hash = match value {
+                    Some(value) => xxh3_64_with_seed(value.as_ref(), *hash),
+                    None => xxh3_64_with_seed(&[], !*hash),
+                };
+            }
+        }
+        let rows = hashes.len();
+        match self {
+            Self::Exact(values) | Self::Instant(values) => {
+                add(hashes, values.slice(start, rows).iter().map(|value| value.map(i128::to_le_bytes)));
+            }
+            Self::Text(values) => add(hashes, values.slice(start, rows).iter()),
+            Self::Float { .. } => {}
+        }
+    }
+
+    /// Whether a value agrees with one of `other` exactly when they hash alike.
+    pub fn hashes_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Text(_), Self::Text(_)) | (Self::Instant(_), Self::Instant(_)) => true,
+            (Self::Exact(a), Self::Exact(b)) => a.scale() == b.scale(),
+            _ => false,
+        }
     }
 }
 

@@ -19,7 +19,7 @@ pub fn diff(reference: &Answer, answer: &Answer) -> Result<String> {
     let (mut missing, mut extra) = pair.unmatched(0..reference.rows, 0..answer.rows)?;
     let mut lines = Vec::new();
     if missing.is_empty() && extra.is_empty() {
-        missing = (0..answer.rows).filter(|&row| pair.order(row, row).is_ne()).collect();
+        missing = (0..answer.rows).filter(|&row| !pair.agree(row, row)).collect();
         extra = missing.clone();
         lines.push(format!("  the same rows in another order, from row {}", missing.first().map_or(1, |row| row + 1)));
     } else if reference.rows != answer.rows {

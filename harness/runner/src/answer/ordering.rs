@@ -21,8 +21,8 @@ pub struct Ordering {
 }
 
 impl Ordering {
-    /// The ordering of `sql`, which gave `answer`. Syntax that only some engine knows promises no order.
-    pub fn of(sql: &str, answer: &Answer) -> Self {
+    /// The ordering of `sql`, whose result has columns of these `names`. Syntax that only some engine knows promises no order.
+    pub fn of(sql: &str, names: &[&str]) -> Self {
         let Ok(Some(Statement::Query(mut query))) = Parser::parse_sql(&GenericDialect, sql).map(|mut all| all.pop())
         else {
             return Self::default();
@@ -32,7 +32,6 @@ impl Ordering {
         {
             query = inner.clone();
         }
-        let names = answer.names();
         let mut ordering = Self { limited: is_limited(&query), ..Self::default() };
         ordering.offset = match &query.limit_clause {
             Some(LimitClause::LimitOffset { offset: Some(offset), .. }) => number(&offset.value).unwrap_or(0),
@@ -46,7 +45,7 @@ impl Ordering {
                 for key in keys {
                     if key.expr.to_string().eq_ignore_ascii_case("all") {
                         ordering.keys.extend(0..names.len());
-                    } else if let Some(column) = column_of(&key.expr, projection(&query.body), &names) {
+                    } else if let Some(column) = column_of(&key.expr, projection(&query.body), names) {
                         ordering.keys.push(column);
                     } else {
                         ordering.keys.push(names.len() + ordering.hidden.len());

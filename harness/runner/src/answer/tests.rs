@@ -7,15 +7,23 @@ use super::Likeness::{Different, Rechosen, Reordered, Same};
 use super::*;
 
 /// Columns `a`, `b`, … from rows such as `1,x;2,NULL`.
-fn answer(types: &[TextType], rows: &str) -> Answer {
+fn result(types: &[TextType], rows: &str) -> ArrowRows {
     let columns = types.iter().zip('a'..).map(|(&text_type, name)| TextColumn { name: name.into(), text_type });
     let row = |row: &str| row.split(',').map(|value| (value != "NULL").then(|| value.to_owned())).collect();
-    Answer::decode(&Rows::Text { columns: columns.collect(), rows: rows.split_terminator(';').map(row).collect() })
-        .unwrap()
+    as_arrow(&Rows::Text { columns: columns.collect(), rows: rows.split_terminator(';').map(row).collect() }).unwrap()
+}
+
+fn answer(types: &[TextType], rows: &str) -> Answer {
+    Answer::new(&result(types, rows)).unwrap()
+}
+
+fn row_by_row(result: ArrowRows) -> ArrowRows {
+    let whole = &result.batches[0];
+    ArrowRows { batches: (0..whole.num_rows()).map(|row| whole.slice(row, 1)).collect(), schema: whole.schema() }
 }
 
 fn likeness(sql: &str, left: &Answer, right: &Answer) -> Likeness {
-    compare(left, right, &Ordering::of(sql, left)).unwrap()
+    compare(left, right, &Ordering::of(sql, &left.names())).unwrap()
 }
 
 #[test]
@@ -82,7 +90,7 @@ fn a_limit_may_take_any_of_the_tied_rows_and_no_other() {
     let types = [Exact, Text];
     let sql = "select a, b from t order by a limit 2";
     let (first, candidates) = (answer(&types, "1,x;1,y"), answer(&types, "1,x;1,y;1,z;2,w"));
-    let ordering = Ordering::of(sql, &first);
+    let ordering = Ordering::of(sql, &first.names());
     assert_eq!(likeness(sql, &first, &answer(&types, "1,z;1,x")), Rechosen);
     for (rows, valid) in [("1,z;1,x", true), ("1,y;1,z", true), ("1,x;1,w", false), ("1,x;1,x", false)] {
         assert_eq!(fits(&answer(&types, rows), &candidates, true, &ordering).unwrap(), Some(valid), "{rows}");
@@ -92,7 +100,7 @@ fn a_limit_may_take_any_of_the_tied_rows_and_no_other() {
 
 #[test]
 fn an_offset_and_hidden_keys_are_checked_against_the_candidates() {
-    let ordering = Ordering::of("select a from t order by k limit 2 offset 1", &answer(&[Text], "y;z"));
+    let ordering = Ordering::of("select a from t order by k limit 2 offset 1", &["a"]);
     assert_eq!(ordering.candidates_sql(10).unwrap(), "SELECT a, k AS sort_key_0 FROM t ORDER BY k LIMIT 11");
     let candidates = answer(&[Text, Exact], "x,1;y,1;z,2;w,3");
     for (rows, valid) in [("x;z", true), ("y;z", true), ("z;y", false), ("x;w", false)] {
@@ -122,14 +130,16 @@ fn an_expected_answer_can_have_separators_in_its_header_and_null_on_an_empty_lin
 fn a_limit_counts_through_parentheses_and_is_noticed_in_a_subquery() {
     let (left, right) = (answer(&[Exact], "1"), answer(&[Exact], "2"));
     assert_eq!(likeness("((select a from t limit 1))", &left, &right), Rechosen);
-    assert!(!Ordering::of("(select a from t limit 1)", &left).has_inner_limit());
-    assert!(Ordering::of("with s as (select a from t limit 1) select a from s", &left).has_inner_limit());
+    assert!(!Ordering::of("(select a from t limit 1)", &left.names()).has_inner_limit());
+    assert!(Ordering::of("with s as (select a from t limit 1) select a from s", &left.names()).has_inner_limit());
 }
 
 #[test]
 fn a_diff_shows_the_rows_that_differ() {
     let types = [Exact, Text];
-    let text = diff(&answer(&types, "1,x;2,y"), &answer(&types, "2,line\nbreak;1,x")).unwrap();
+    let text =
+        diff(&Answer::new(&row_by_row(result(&types, "1,x;2,y"))).unwrap(), &answer(&types, "2,line\nbreak;1,x"))
+            .unwrap();
     assert_eq!(text, "  a | b\n- 2 | y\n+ 2 | line\\nbreak");
 }
 
@@ -153,8 +163,11 @@ proptest! {
 #[test]
 fn a_digest_covers_what_every_right_answer_shares() {
     let of = |sql, rows| {
-        let answer = answer(&[Exact, Text, Float], rows);
-        digest(&answer, &Ordering::of(sql, &answer)).map(|digest| digest.hash)
+        let result = result(&[Exact, Text, Float], rows);
+        let ordering = Ordering::of(sql, &result.names());
+        let whole = digest(&result, &ordering).unwrap();
+        assert_eq!(whole, digest(&row_by_row(result), &ordering).unwrap());
+        whole.map(|digest| digest.hash)
     };
     let (all, top) = ("SELECT * FROM t", "SELECT * FROM t ORDER BY a LIMIT 2");
     assert_eq!(of(all, "1,x,0.1;2,NULL,0.2"), of(all, "2,NULL,0.20000001;1,x,0.1"));
@@ -163,4 +176,23 @@ fn a_digest_covers_what_every_right_answer_shares() {
     assert_eq!(of(top, "1,x,0;2,y,0"), of(top, "1,x,0;2,z,0"));
     assert_ne!(of(top, "1,x,0;2,y,0"), of(top, "1,x,0;3,y,0"));
     assert_eq!(of("SELECT * FROM t ORDER BY c, a LIMIT 2", "1,x,0"), None);
+}
+
+#[test]
+fn a_result_is_recognised_only_where_comparing_would_find_it_the_same() {
+    let first = "1,x;1,y;2,z";
+    let is_recognised = |sql: &str, rows| {
+        let ordering = Ordering::of(sql, &["a", "b"]);
+        let of = |result| Identity::of(&result, &ordering).unwrap();
+        of(result(&[Exact, Text], first)) == of(row_by_row(result(&[Exact, Text], rows)))
+    };
+    for order in ["", "order by a", "order by b", "order by a, b", "order by c", "order by a, c", "limit 3"] {
+        let sql = format!("select a, b from t {order}");
+        for rows in [first, "1,y;1,x;2,z", "2,z;1,y;1,x", "1,x;2,y;1,z", "1,x;1,x;2,z", "1,x;1,y", "1,x;1,y;NULL,z"] {
+            let same = likeness(&sql, &answer(&[Exact, Text], first), &answer(&[Exact, Text], rows)) == Same;
+            assert_eq!(is_recognised(&sql, rows), same, "{order}: {rows}");
+        }
+    }
+    let of = |text_type, rows| Identity::of(&result(&[text_type], rows), &Ordering::default()).unwrap();
+    assert!(of(Exact, "10") != of(Exact, "1.0") && of(Exact, "1") != of(Date, "1970-01-02"));
 }

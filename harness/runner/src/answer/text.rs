@@ -82,7 +82,7 @@ impl Answer {
             let texts: StringArray = records.iter().map(|record| record.get(index).filter(present)).collect();
             // What does not parse stays text, and so shows in the diff.
             let typed = model.and_then(|model| parse_like(&texts, &model.values).ok());
-            Column::new(name, typed.unwrap_or_else(|| Arc::new(texts)))
+            Column::new(name, vec![typed.unwrap_or_else(|| Arc::new(texts))])
         });
         Ok(Self { columns: columns.collect::<Result<_>>()?, rows: records.len() })
     }

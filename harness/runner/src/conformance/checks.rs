@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::Int64Type;
 use bytesize::ByteSize;
-use layoutbench_protocol::{Executed, Rows};
+use layoutbench_protocol::Executed;
 use layoutbench_spec::{Format, RuntimeFilters};
 
 use super::Verdict;
@@ -137,9 +137,9 @@ impl<'a> Tables<'a> {
 
     fn answers(&mut self, sql: &str, rows: &RecordBatch) -> Result<Executed> {
         let executed = settled(self.session.query(sql))?;
-        let expected = Answer::decode(&Rows::from_batches(&rows.schema(), std::slice::from_ref(rows))?)?;
+        let expected = Answer::new(&rows.clone().into())?;
         let answer = Answer::decode(&executed.result)?;
-        if compare(&expected, &answer, &Ordering::of(sql, &expected))? != Likeness::Same {
+        if compare(&expected, &answer, &Ordering::of(sql, &expected.names()))? != Likeness::Same {
             bail!("a wrong answer to {sql}\n{}", diff(&expected, &answer)?);
         }
         Ok(executed)

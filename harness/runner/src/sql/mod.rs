@@ -1,0 +1,142 @@
+//! One statement over a folder of tables.
+
+mod cells;
+mod print;
+#[cfg(test)]
+mod tests;
+
+use std::io::Write;
+use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use arrow::array::RecordBatch;
+use itertools::Itertools;
+use layoutbench_engines::{Launch, Resolved};
+use layoutbench_import::{Dataset, link_for_engines};
+use layoutbench_protocol::{Engine, QUERY_STACK_BYTES, without_panic};
+use layoutbench_spec::{EngineOptions, Variant, words_of};
+use layoutbench_tables::storage::{is_dir, is_remote};
+use layoutbench_tables::{Manifest, Table, describe};
+
+use crate::answer::as_arrow;
+use crate::interrupt;
+use crate::session::Session;
+use print::Printer;
+pub use print::Style;
+
+/// How many batches the embedded engine may be ahead of the printing.
+const BATCHES_AHEAD: usize = 8;
+
+/// Runs `sql` on `engine` over the tables in `folder`, and prints its rows. `E` is the embedded engine.
+///
+/// The inner error is the engine's word on the statement.
+pub fn query_folder<E: Engine>(
+    folder: &Path,
+    sql: &str,
+    engine: &str,
+    style: Style,
+    out: &mut dyn Write,
+) -> Result<Result<(), String>> {
+    let options = EngineOptions::default();
+    layoutbench_engines::check(engine, &options)?;
+    // Listing a table can take long, so only the named ones are registered. `SHOW TABLES` names none.
+    let words = words_of(sql).unwrap_or_default();
+    let (scratch, links) = (tempfile::tempdir()?, tempfile::tempdir()?);
+    let mut tables = Vec::new();
+    for (name, files) in Dataset::find(folder, &words)?.into_columnar(scratch.path())? {
+        let link = links.path().join(tables.len().to_string());
+        tables.push(present(&name, &files, &link).with_context(|| format!("table `{name}`"))?);
+    }
+    let Some(first) = tables.first() else { bail!("{} holds no Parquet or ORC table", folder.display()) };
+    let store = crate::storage::store_of(&tables);
+    let resolve = |format| match layoutbench_engines::resolve(engine, &options, &Variant::default(), format, &store)? {
+        Resolved::Launch(launch) => Ok(launch),
+        Resolved::Unsupported(reason) => bail!(reason),
+    };
+    if let Some(other) = tables.iter().find(|table| table.format != first.format) {
+        resolve(other.format)?;
+    }
+    let (launch, mut printer) = (resolve(first.format)?, Printer::new(style, out));
+    let outcome = if launch.is_embedded() {
+        in_this_process::<E>(&launch, &tables, sql, &mut printer)?
+    } else {
+        in_its_process(launch, &tables, sql, &mut printer)?
+    };
+    match outcome {
+        Ok(()) => printer.finish().map(Ok),
+        Err(message) if tables.iter().any(|table| words.iter().any(|word| word.eq_ignore_ascii_case(&table.name))) => {
+            Ok(Err(message))
+        }
+        Err(message) => {
+            let names = tables.iter().map(|table| &table.name).join(", ");
+            Ok(Err(format!("{message}\nThe tables in {} are: {names}", folder.display())))
+        }
+    }
+}
+
+/// Nothing is timed here, so the embedded engine needs no process, and its rows are printed as they come.
+fn in_this_process<E: Engine>(
+    launch: &Launch,
+    tables: &[layoutbench_protocol::Table],
+    sql: &str,
+    printer: &mut Printer,
+) -> Result<Result<(), String>> {
+    let (engine, _) = E::open(launch.open())?;
+    for table in tables {
+        engine.register(launch.register(table).map_err(|failure| anyhow!(failure.message))?)?;
+    }
+    let (sql, (sender, batches)) = (sql.to_owned(), mpsc::sync_channel(BATCHES_AHEAD));
+    let query = thread::Builder::new().stack_size(QUERY_STACK_BYTES).spawn(move || {
+        let outcome = without_panic(|| engine.stream(&sql, |batch| Ok(sender.send(Ok(Some(batch)))?)));
+        // Only an interruption or a failure to print leaves nobody to tell.
+        let _ = sender.send(outcome.map(|()| None));
+    });
+    query.context("starting a thread")?;
+    loop {
+        interrupt::check()?;
+        match batches.recv_timeout(interrupt::POLL) {
+            Ok(Ok(Some(batch))) => printer.push(batch)?,
+            Ok(Ok(None)) => return Ok(Ok(())),
+            Ok(Err(error)) => return Ok(Err(launch.redact(&format!("{error:#}")))),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(ended) => bail!(ended),
+        }
+    }
+}
+
+fn in_its_process(
+    launch: Box<Launch>,
+    tables: &[layoutbench_protocol::Table],
+    sql: &str,
+    printer: &mut Printer,
+) -> Result<Result<(), String>> {
+    let mut session = Session::start(launch, tables, Duration::MAX)?.map_err(|fault| anyhow!(fault.message))?;
+    let rows = match session.query(sql)? {
+        Ok(executed) => as_arrow(&executed.result)?,
+        Err(fault) => return Ok(Err(fault.message)),
+    };
+    drop(session);
+    printer.push(RecordBatch::new_empty(rows.schema))?;
+    rows.batches.into_iter().try_for_each(|batch| printer.push(batch)).map(Ok)
+}
+
+/// A generated table has the columns of its manifest, and then its derived partition keys.
+fn present(name: &str, files: &Table, link: &Path) -> Result<layoutbench_protocol::Table> {
+    let manifest = if is_dir(&files.root)? { Manifest::load(&files.root)? } else { None };
+    let Some(manifest) = manifest else {
+        let table = describe(name, files)?;
+        if is_remote(&files.root) {
+            return Ok(table);
+        }
+        link_for_engines(files, link)?;
+        return Ok(layoutbench_protocol::Table { location: link.canonicalize()?.display().to_string(), ..table });
+    };
+    let mut table = manifest.to_table(&files.root)?;
+    table.name = name.to_owned();
+    let derived = table.partition_keys.iter().filter(|key| table.columns.iter().all(|column| column.name != key.name));
+    table.columns.extend(derived.cloned().collect::<Vec<_>>());
+    Ok(table)
+}
