@@ -5,6 +5,8 @@ import subprocess
 import sys
 import time
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from engine_fixtures import PASSWORD, ROOT, samples, server, workload
 
@@ -66,6 +68,22 @@ def test_star_agrees_on_the_embedded_engines(run):
     measured, _ = run(engines=["datafusion", "duckdb", "clickhouse"], layouts=layouts, queries="star", scale=0.1)
     assert statuses(measured) == {("datafusion", "ok"), ("duckdb", "ok"), ("clickhouse", "ok")}
     assert len(measured) == 3 * 25 and all(sample["rows"] for sample in measured)
+
+
+@pytest.mark.parametrize("engine", ["datafusion", "duckdb", "clickhouse"])
+def test_a_key_whose_name_is_escaped_in_its_folders_is_found(layoutbench, tmp_path, engine):
+    for key, value in [("x", 1), ("y%2Fz", 2)]:
+        (tmp_path / f"t/a%3Ab={key}").mkdir(parents=True)
+        pq.write_table(pa.table({"n": [value]}), tmp_path / f"t/a%3Ab={key}/0.parquet")
+    done = layoutbench("sql", tmp_path, """SELECT * FROM t WHERE "a:b" = 'y/z' """, "--engine", engine, "--csv")
+    assert done.stdout == "n,a:b\n2,y/z\n"
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "clickhouse"])
+def test_results_of_no_batch_and_of_many_arrive_whole(run, tmp_path, engine):
+    (tmp_path / "both.sql").write_text("SELECT * FROM events WHERE amount < 0; SELECT event_id, city FROM events")
+    measured, _ = run(engines=["datafusion", engine], dataset="events", scale=0.02, queries="./both.sql")
+    assert sorted(sample["rows"] for sample in measured) == [0, 0, 200_000, 200_000]
 
 
 def test_the_hiveserver2_adapter_agrees_on_sparks_thrift_server(run, tmp_path):

@@ -74,14 +74,14 @@ register:
   table: >-
     {{ unsupported('ClickHouse cannot read a folder with *, ? or { in its path') if '*' in location or '?' in location or '{' in location }}
     CREATE OR REPLACE VIEW {{ name | identifier }} AS SELECT
-    {% for column in columns %}{% set stored_value = 'files.' ~ column.name | identifier %}
+    {% for column in columns %}{% set stored_value = 'files.' ~ column.listed_name | identifier %}
     {% if column.is_key %}
     CAST(nullIf(decodeURLComponent({{ stored_value }}), '__HIVE_DEFAULT_PARTITION__') AS Nullable({{ column | sql_type }}))
     {% else %}{{ stored_value }}{% endif %} AS {{ column.name | identifier }}{{ ',' if not loop.last }}
     {% endfor %}
     {% set structure %}
     {% for column in stored %}{{ ',' if not loop.first }} {{ column.name | identifier }} Nullable({{ column | sql_type }}){% endfor %}
-    {% for key in keys %}, {{ key.name | identifier }} String{% endfor %}
+    {% for key in keys %}, {{ key.listed_name | identifier }} String{% endfor %}
     {% endset %}
     {% set pattern = ('/*' if files else '') ~ ('/*=*' * keys | length) ~ '/*' %}
     FROM {% if store.scheme is defined and store.scheme == 's3' %}
