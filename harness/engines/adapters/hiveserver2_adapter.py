@@ -16,6 +16,7 @@ for library in ("impala", "thrift"):
     logging.getLogger(library).setLevel(logging.CRITICAL)
 
 BROKEN = (TTransportException, OSError, error.HttpError)
+UNFINISHED = ("INITIALIZED_STATE", "PENDING_STATE", "RUNNING_STATE")
 
 
 class Adapter(Connection):
@@ -43,9 +44,12 @@ class Adapter(Connection):
         start = time.perf_counter()
         self.cursor.execute_async(sql)
         # Impyla's own wait would round a query's time up by as much as a tenth of a second.
-        while self.cursor.is_executing():
+        while (state := self.cursor.status()) in UNFINISHED:
             time.sleep(max(0.001, (time.perf_counter() - start) / 200))
         self.cursor._wait_to_finish()
+        # To Impyla, a statement that somebody has stopped is a success.
+        if state != "FINISHED_STATE":
+            raise error.OperationalError(f"the server stopped the statement ({state})")
 
     def execute(self, sql: str) -> Rows:
         with self.reaching():
