@@ -67,15 +67,20 @@ impl<'a> ChunkBuilder<'a> {
         Ok(())
     }
 
+    /// Adds the pages of another builder, none of which uses a dictionary.
+    pub fn append(&mut self, other: Self) {
+        self.ends.extend(other.ends.iter().map(|end| self.pages.bytes.len() + end));
+        self.statistics.extend(other.statistics);
+        self.pages.bytes.extend_from_slice(&other.pages.bytes);
+        self.pages.uncompressed_size += other.pages.uncompressed_size;
+    }
+
     /// Right after the first page, makes room for this many more like it, so that the pages are not moved as they grow.
     pub fn expect_like_first(&mut self, pages: usize) {
         if let [size] = self.ends[..] {
-            self.pages.bytes.reserve(pages * size);
+            // The first page can be far from typical.
+            let _ = self.pages.bytes.try_reserve(pages * size);
         }
-    }
-
-    pub fn has_plain_pages(&self) -> bool {
-        self.dictionary_pages < self.ends.len()
     }
 
     /// `dictionary` is its `entries` in the plain encoding, and is ignored if no page uses it.

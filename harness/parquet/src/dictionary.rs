@@ -4,6 +4,7 @@ use std::hash::{BuildHasher, Hasher};
 
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::column::{Pool, Run, specialize};
 use crate::hybrid::bit_width;
@@ -89,6 +90,28 @@ impl<'a> Dictionary<'a> {
     }
 }
 
+/// Whether a small sample shows too few repeats for any dictionary, which costs far less than trying one.
+///
+/// Among `c √n` of `n` values that each occur `m` times, about `c² (m - 1) / 2` repeat another, in whatever order they are.
+pub fn are_mostly_distinct(runs: &[(Run, usize)], values: usize) -> bool {
+    const C: usize = 6;
+    const LEAST_VALUES: usize = 2048;
+
+    if values < LEAST_VALUES {
+        return false;
+    }
+    let (mean_gap, mut next, mut sample) = (values.isqrt() / C, 0, Vec::new());
+    for (run, _) in runs {
+        while let Some(&pick) = run.picks.get(next) {
+            sample.push(hash(run.pool.value(pick)));
+            next += 1 + xxh3_64(&sample.len().to_le_bytes()) as usize % (2 * mean_gap - 1);
+        }
+        next -= run.picks.len();
+    }
+    sample.sort_unstable();
+    sample.windows(2).filter(|pair| pair[0] == pair[1]).count() < C * C / 6
+}
+
 fn distinct_picks(run: &Run) -> Vec<u32> {
     let mut is_picked = vec![false; run.pool.len()];
     run.picks.iter().for_each(|&pick| is_picked[pick as usize] = true);
@@ -111,4 +134,22 @@ fn hash(plain: &[u8]) -> u64 {
     let mut hasher = FixedState::default().build_hasher();
     hasher.write(plain);
     hasher.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn repeats_are_noticed_in_any_order() {
+        let judge = |value: fn(u32) -> u32| {
+            let mut pool = Pool::new(Some(4));
+            (0..30_000).for_each(|row| pool.push_plain(&value(row).to_le_bytes()));
+            let picks: Vec<_> = (0..30_000).collect();
+            let run = |picks| (Run { definitions: &[], repetitions: &[], picks, pool: &pool }, 0);
+            are_mostly_distinct(&picks.chunks(7).map(run).collect::<Vec<_>>(), picks.len())
+        };
+        assert!(judge(|row| row));
+        assert!(!judge(|row| row / 3) && !judge(|row| row % 10_000) && !judge(|row| row * 7919 % 30_000 / 3));
+    }
 }

@@ -2,37 +2,60 @@
 
 use anyhow::Result;
 use parquet::basic::Type as Physical;
+use rayon::prelude::*;
 
 use crate::chunk::{ChunkBuilder, EncodedChunk, PAGE_ROWS, build_bloom_filter};
 use crate::codec::Codec;
 use crate::column::{Run, specialize};
-use crate::dictionary::Dictionary;
+use crate::dictionary::{Dictionary, are_mostly_distinct};
 use crate::hybrid;
 use crate::order::Bounds;
 use crate::schema::Leaf;
 use crate::statistics::PageStatistics;
 
+/// How many plain pages are compressed side by side, so that one large column does not leave threads idle.
+const WAVE_PAGES: usize = 16;
+
 /// Encodes `runs`, each given with its number of rows.
 pub fn encode_chunk(leaf: &Leaf, codec: Codec, bloom_filter: bool, runs: &[(Run, usize)]) -> Result<EncodedChunk> {
-    let mut encoder = Encoder::new(leaf, codec, runs);
-    let page_rows = page_rows(runs, codec.page_size());
-    let (mut page, mut filled) = (Vec::new(), 0);
-    for &(mut run, mut rows) in runs {
-        while rows > 0 {
-            let taken = rows.min(page_rows - filled);
-            page.push(run.split_off(leaf, taken));
-            (rows, filled) = (rows - taken, filled + taken);
-            if filled == page_rows {
-                encoder.add_page(&std::mem::take(&mut page), std::mem::take(&mut filled))?;
-            }
+    let pages = cut(leaf, runs, page_rows(runs, codec.page_size()));
+    let (mut chunk, mut dictionary) = (ChunkBuilder::new(leaf, codec, 0), Dictionary::new(leaf.width));
+    let mut rest = &pages[..];
+    let (total_values, mut indices) = (pages.iter().map(Page::values).sum(), Vec::new());
+    let may_pay = leaf.physical != Physical::BOOLEAN && total_values > 0 && !are_mostly_distinct(runs, total_values);
+    while let [page, later @ ..] = rest
+        && may_pay
+        && dictionary.values.bytes.len() < codec.dictionary_size()
+    {
+        let is_trial = dictionary.values.is_empty();
+        indices.clear();
+        page.runs.iter().for_each(|run| dictionary.add(run, &mut indices));
+        if is_trial && !dictionary.pays(indices.len(), total_values) {
+            dictionary = Dictionary::new(leaf.width);
+            break;
+        }
+        let mut bytes = page.levels(leaf);
+        bytes.push(dictionary.bit_width());
+        hybrid::encode(&indices, dictionary.bit_width(), &mut bytes);
+        chunk.push(&bytes, true, page.describe(leaf, dictionary.take_bounds(leaf.order)))?;
+        chunk.expect_like_first(pages.len());
+        rest = later;
+    }
+    let plain = |page: &Page| {
+        let (mut bytes, mut alone) = (page.levels(leaf), ChunkBuilder::new(leaf, codec, 0));
+        let statistics = specialize!(leaf.width, put_plain(leaf, page, &mut bytes));
+        alone.push(&bytes, false, statistics).map(|()| alone)
+    };
+    for wave in rest.chunks(WAVE_PAGES) {
+        for page in wave.par_iter().map(plain).collect::<Result<Vec<_>>>()? {
+            chunk.append(page);
+            chunk.expect_like_first(pages.len());
         }
     }
-    if filled > 0 {
-        encoder.add_page(&page, filled)?;
-    }
+    let most_distinct = dictionary.values.len() + rest.iter().map(Page::values).sum::<usize>();
     let values = runs.iter().flat_map(|(run, _)| run.picks.iter().map(|&pick| run.pool.value(pick)));
-    let bloom_filter = bloom_filter.then(|| build_bloom_filter(values, encoder.most_distinct())).transpose()?;
-    encoder.chunk.finish(&encoder.dictionary.values.bytes, encoder.dictionary.values.len(), bloom_filter)
+    let bloom_filter = bloom_filter.then(|| build_bloom_filter(values, most_distinct)).transpose()?;
+    chunk.finish(&dictionary.values.bytes, dictionary.values.len(), bloom_filter)
 }
 
 fn page_rows(runs: &[(Run, usize)], page_size: usize) -> usize {
@@ -41,70 +64,44 @@ fn page_rows(runs: &[(Run, usize)], page_size: usize) -> usize {
     (page_size * rows / bytes).clamp(1, PAGE_ROWS)
 }
 
-struct Encoder<'a> {
-    leaf: &'a Leaf,
-    total_values: usize,
-    dictionary: Dictionary<'a>,
-    plain_values: usize,
-    chunk: ChunkBuilder<'a>,
-    page: Vec<u8>,
-    indices: Vec<u32>,
+fn cut<'a>(leaf: &Leaf, runs: &[(Run<'a>, usize)], page_rows: usize) -> Vec<Page<'a>> {
+    let (mut pages, mut page) = (Vec::new(), Page::default());
+    for &(mut run, mut rows) in runs {
+        while rows > 0 {
+            let taken = rows.min(page_rows - page.rows);
+            page.runs.push(run.split_off(leaf, taken));
+            (rows, page.rows) = (rows - taken, page.rows + taken);
+            if page.rows == page_rows {
+                pages.push(std::mem::take(&mut page));
+            }
+        }
+    }
+    pages.extend((page.rows > 0).then_some(page));
+    pages
 }
 
-impl<'a> Encoder<'a> {
-    fn new(leaf: &'a Leaf, codec: Codec, runs: &[(Run, usize)]) -> Self {
-        Self {
-            leaf,
-            total_values: runs.iter().map(|(run, _)| run.picks.len()).sum(),
-            dictionary: Dictionary::new(leaf.width),
-            plain_values: 0,
-            chunk: ChunkBuilder::new(leaf, codec, 0),
-            page: Vec::new(),
-            indices: Vec::new(),
-        }
+#[derive(Default)]
+struct Page<'a> {
+    runs: Vec<Run<'a>>,
+    rows: usize,
+}
+
+impl Page<'_> {
+    fn values(&self) -> usize {
+        self.runs.iter().map(|run| run.picks.len()).sum()
     }
 
-    fn most_distinct(&self) -> usize {
-        self.dictionary.values.len() + self.plain_values
+    /// What the page starts with.
+    fn levels(&self, leaf: &Leaf) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(self.values() * leaf.width.unwrap_or(4) + self.rows + 64);
+        put_levels(self.runs.iter().map(|run| run.repetitions), leaf.max_repetition, &mut bytes);
+        put_levels(self.runs.iter().map(|run| run.definitions), leaf.max_definition, &mut bytes);
+        bytes
     }
 
-    fn add_page(&mut self, runs: &[Run<'a>], rows: usize) -> Result<()> {
-        let levels: usize = runs.iter().map(Run::levels).sum();
-        let values: usize = runs.iter().map(|run| run.picks.len()).sum();
-        self.page.clear();
-        put_levels(runs.iter().map(|run| run.repetitions), self.leaf.max_repetition, &mut self.page);
-        put_levels(runs.iter().map(|run| run.definitions), self.leaf.max_definition, &mut self.page);
-        let has_indices = self.look_up(runs);
-        let leaf = self.leaf;
-        let describe = |bounds: Bounds| PageStatistics::new(leaf, rows, levels, levels - values, bounds);
-        let statistics = if has_indices {
-            self.page.push(self.dictionary.bit_width());
-            hybrid::encode(&self.indices, self.dictionary.bit_width(), &mut self.page);
-            describe(self.dictionary.take_bounds(leaf.order))
-        } else {
-            self.plain_values += values;
-            specialize!(leaf.width, put_plain(leaf, runs, &mut self.page, describe))
-        };
-        self.chunk.push(&self.page, has_indices, statistics)?;
-        self.chunk.expect_like_first(self.total_values / values.max(PAGE_ROWS / 2));
-        Ok(())
-    }
-
-    /// Fills `indices`, unless the page is better off plain.
-    fn look_up(&mut self, runs: &[Run<'a>]) -> bool {
-        let gave_up = self.chunk.has_plain_pages();
-        let is_full = self.dictionary.values.bytes.len() >= self.chunk.codec.dictionary_size();
-        if gave_up || is_full || self.leaf.physical == Physical::BOOLEAN || self.total_values == 0 {
-            return false;
-        }
-        let is_trial = self.dictionary.values.is_empty();
-        self.indices.clear();
-        runs.iter().for_each(|run| self.dictionary.add(run, &mut self.indices));
-        if is_trial && !self.dictionary.pays(self.indices.len(), self.total_values) {
-            self.dictionary = Dictionary::new(self.leaf.width);
-            return false;
-        }
-        true
+    fn describe(&self, leaf: &Leaf, bounds: Bounds) -> PageStatistics {
+        let levels: usize = self.runs.iter().map(Run::levels).sum();
+        PageStatistics::new(leaf, self.rows, levels, levels - self.values(), bounds)
     }
 }
 
@@ -115,13 +112,9 @@ fn put_levels<'a>(parts: impl Iterator<Item = &'a [u8]>, max: u8, page: &mut Vec
     }
 }
 
-/// Appends the values of `runs` to `page`, and gives `describe` their bounds.
-fn put_plain<const WIDTH: usize>(
-    leaf: &Leaf,
-    runs: &[Run],
-    page: &mut Vec<u8>,
-    describe: impl Fn(Bounds) -> PageStatistics,
-) -> PageStatistics {
+/// Appends the values of `content` to `page`.
+fn put_plain<const WIDTH: usize>(leaf: &Leaf, content: &Page, page: &mut Vec<u8>) -> PageStatistics {
+    let (runs, describe) = (&content.runs, |bounds: Bounds| content.describe(leaf, bounds));
     let start = page.len();
     if WIDTH > 0 {
         for Run { picks, pool, .. } in runs {
