@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Fields, Schema, TimeUnit};
 use itertools::Itertools;
+use layoutbench_orc::proto::ColumnStatistics;
 use layoutbench_orc::{Decoder, Tail, Timestamps, catch_panic};
 use layoutbench_spec::Format;
 use layoutbench_tables::describe::{merge_fields, parquet_footer, plain_fields};
@@ -59,7 +60,10 @@ impl Columnar {
     pub fn open(table: &Table, paths: Vec<PathBuf>) -> Result<Contents> {
         let columns = description(table)?.columns.into_iter();
         let mut fields: Fields = columns.map(|column| Field::new(column.name, column.data_type, true)).collect();
-        let examine = |(file, path): (usize, &PathBuf)| guarded(path, || cut(file, path, table.format, fields.len()));
+        let is_fine = table.format == Format::Orc && has_nanoseconds(&fields);
+        let mut unit = if is_fine { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
+        let examine =
+            |(file, path): (usize, &PathBuf)| guarded(path, || cut(file, path, table.format, fields.len(), unit));
         let files: Vec<_> = paths.par_iter().enumerate().map(examine).collect::<Result<_>>()?;
         let needs = files.iter().fold(Needs::default(), |all, (_, needs)| all.and(*needs));
         ensure!(
@@ -69,9 +73,8 @@ impl Columnar {
         if let Some(file) = files.iter().position(|(_, needs)| needs.nanoseconds) {
             let stored = ArrowReaderMetadata::load(&storage::Reader::open(&paths[file])?, ArrowReaderOptions::new())?;
             fields = merge_fields(&fields, &plain_fields(stored.schema().fields()))?;
+            unit = TimeUnit::Nanosecond;
         }
-        let in_nanoseconds = if table.format == Format::Orc { has_nanoseconds(&fields) } else { needs.nanoseconds };
-        let unit = if in_nanoseconds { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
         let (pieces, places) = files.into_iter().flat_map(|(pieces, _)| pieces).unzip();
         let reader = Box::new(Self { paths, format: table.format, unit, places });
         Ok(Contents { fields: fields.iter().map(|field| Field::clone(field)).collect(), pieces, reader })
@@ -101,15 +104,23 @@ fn has_nanoseconds(fields: &Fields) -> bool {
 }
 
 /// The pieces of one file.
-fn cut(file: usize, path: &Path, format: Format, columns: usize) -> Result<(Vec<(Piece, Place)>, Needs)> {
+fn cut(
+    file: usize,
+    path: &Path,
+    format: Format,
+    columns: usize,
+    unit: TimeUnit,
+) -> Result<(Vec<(Piece, Place)>, Needs)> {
     let handle = storage::Reader::open(path)?;
     let footer = Arc::new(Footer::read(&handle, format)?);
     let (mut pieces, groups) = (Vec::new(), footer.groups());
     let mut least_row_bytes = 8 * columns as u64;
     if let Some(large) = groups.iter().position(|(rows, _)| *rows > BATCH_ROWS as u64) {
-        let trial = footer.rows(&handle, large, 0..TRIAL_ROWS, TimeUnit::Microsecond)?;
+        let (rows, bytes) = groups[large];
+        let trial_rows = ((PIECE_BYTES / (bytes / rows).max(1)) as usize).clamp(1, TRIAL_ROWS);
+        let trial = footer.rows(&handle, large, 0..trial_rows, unit)?;
         let sizes = trial.iter().flat_map(RecordBatch::columns).map(|column| column.to_data().get_slice_memory_size());
-        least_row_bytes = least_row_bytes.max((sizes.sum::<Result<usize, _>>()? / TRIAL_ROWS) as u64);
+        least_row_bytes = least_row_bytes.max((sizes.sum::<Result<usize, _>>()? / trial_rows) as u64);
     }
     for (group, (rows, stored_bytes)) in groups.into_iter().enumerate() {
         ensure!(rows <= u64::from(u32::MAX), "the file is damaged: it has a group of {rows} rows");
@@ -139,14 +150,31 @@ impl Footer {
         })
     }
 
-    /// The rows and bytes of each row group or stripe.
+    /// The rows and bytes of each row group or stripe. Strings count at their full length where the writer noted it,
+    /// since a dictionary or a codec can hide nearly all of it.
     fn groups(&self) -> Vec<(u64, u64)> {
+        let sum = |sizes: &mut dyn Iterator<Item = i64>| sizes.fold(0, i64::saturating_add).max(0) as u64;
         match self {
             Self::Parquet(footer) => (footer.metadata().row_groups().iter())
-                .map(|group| (group.num_rows() as u64, group.total_byte_size() as u64))
+                .map(|group| {
+                    let text = sum(&mut group.columns().iter().filter_map(|it| it.unencoded_byte_array_data_bytes()));
+                    (group.num_rows() as u64, text.max(group.total_byte_size() as u64))
+                })
                 .collect(),
             Self::Orc(tail) => {
-                tail.footer.stripes.iter().map(|stripe| (stripe.number_of_rows(), stripe.data_length())).collect()
+                let lengths = |column: &ColumnStatistics| {
+                    column
+                        .string_statistics
+                        .as_ref()
+                        .and_then(|it| it.sum)
+                        .or_else(|| column.binary_statistics.as_ref()?.sum)
+                };
+                let text = sum(&mut tail.footer.statistics.iter().filter_map(lengths));
+                let row_bytes = text / tail.footer.number_of_rows().max(1);
+                (tail.footer.stripes.iter())
+                    .map(|stripe| (stripe.number_of_rows(), stripe.data_length()))
+                    .map(|(rows, stored)| (rows, stored.max(rows.saturating_mul(row_bytes))))
+                    .collect()
             }
         }
     }
@@ -171,7 +199,7 @@ impl Footer {
                 reader.with_batch_size(BATCH_ROWS).build()?.try_collect()?
             }
             Self::Orc(tail) => {
-                let decoder = Decoder::new(tail, None, Timestamps::Unit(unit))?;
+                let decoder = Decoder::new(tail, None, Timestamps::Exact(unit))?;
                 let stripe = tail.stripe_footer(file, group)?;
                 decoder.stripe(file, tail, group, &stripe, Some(vec![rows.clone()]), BATCH_ROWS)?.try_collect()?
             }

@@ -144,6 +144,18 @@ pub fn set_attribute(path: &Path, name: &str, value: Option<&[u8]>) -> io::Resul
     Ok(())
 }
 
+/// Lets a pipe hold a mebibyte, so that its two ends take turns less often. A refusal only costs time.
+#[cfg(target_os = "linux")]
+pub fn widen_pipe(pipe: impl std::os::fd::AsFd) {
+    use std::os::fd::AsRawFd;
+
+    // SAFETY: the call takes an open descriptor and an integer.
+    unsafe { libc::fcntl(pipe.as_fd().as_raw_fd(), libc::F_SETPIPE_SZ, 1 << 20) };
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn widen_pipe(_: impl std::os::fd::AsFd) {}
+
 /// The CPU time that all threads of a process have used, without its children's.
 #[cfg(target_os = "linux")]
 pub fn cpu_time(pid: u32) -> Option<Duration> {

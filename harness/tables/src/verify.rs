@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
-use arrow::compute::{CastOptions, cast_with_options};
+use arrow::compute::{CastOptions, cast, cast_with_options};
 use arrow::datatypes::{DataType, TimeUnit};
 use layoutbench_orc::{Decoder, Tail, Timestamps};
 use layoutbench_protocol::Column;
 use layoutbench_spec::Format;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
 
 use crate::discover::partition_values;
 use crate::{Fingerprint, Manifest, Table, storage};
@@ -62,8 +62,13 @@ fn content(table_dir: &Path, path: &Path, manifest: &Manifest) -> Result<(u64, F
     let file = File::open(table_dir.join(path))?;
     match manifest.layout.format {
         Format::Parquet => {
-            let mut batches = ParquetRecordBatchReaderBuilder::try_new(file)?.with_batch_size(BATCH_ROWS).build()?;
-            batches.try_for_each(|batch| add(batch?))?;
+            let footer = ArrowReaderMetadata::load(&file, Default::default())?;
+            // A batch of long strings from several row groups could pass what 32-bit offsets reach.
+            for group in 0..footer.metadata().num_row_groups() {
+                let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(file.try_clone()?, footer.clone());
+                let mut batches = reader.with_row_groups(vec![group]).with_batch_size(BATCH_ROWS).build()?;
+                batches.try_for_each(|batch| add(batch?))?;
+            }
         }
         Format::Orc => {
             let tail = Tail::read(&file)?;
@@ -86,7 +91,9 @@ fn timestamp_unit(columns: &[Column]) -> TimeUnit {
 /// A column's values, from the file or else from the name of one of its folders.
 fn logical_column(column: &Column, stored: &RecordBatch, keys: &HashMap<String, Option<String>>) -> Result<ArrayRef> {
     if let Some(values) = stored.column_by_name(&column.name) {
-        return Ok(values.clone());
+        // Parquet stores a duration as a bare number.
+        let is_duration = matches!(column.data_type, DataType::Duration(_));
+        return Ok(if is_duration { cast(values, &column.data_type)? } else { values.clone() });
     }
     let value = keys.get(&column.name).with_context(|| format!("it has no column `{}`", column.name))?;
     let text: ArrayRef = Arc::new(StringArray::from_iter(std::iter::repeat_n(value.as_ref(), stored.num_rows())));

@@ -11,6 +11,7 @@ use layoutbench_spec::Format;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use parquet::basic::Type;
+use parquet::file::metadata::ParquetStatisticsPolicy;
 
 use super::types::plain_fields;
 use crate::storage;
@@ -41,9 +42,10 @@ struct Parquet {
     footer: ArrowReaderMetadata,
 }
 
-/// INT96 times are read in microseconds, as Spark reads them: nanoseconds end in the year 2262.
+/// A footer without statistics. INT96 times are read in microseconds, as Spark reads them: nanoseconds end in the year 2262.
 pub fn parquet_footer(file: &storage::Reader) -> Result<ArrowReaderMetadata> {
-    let mut footer = ArrowReaderMetadata::load(file, ArrowReaderOptions::new())?;
+    let options = ArrowReaderOptions::new().with_column_stats_policy(ParquetStatisticsPolicy::SkipAll);
+    let mut footer = ArrowReaderMetadata::load(file, options)?;
     let leaves = footer.parquet_schema().columns();
     if leaves.iter().any(|leaf| leaf.physical_type() == Type::INT96) {
         let mut is_int96 = leaves.iter().map(|leaf| leaf.physical_type() == Type::INT96);

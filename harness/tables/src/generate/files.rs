@@ -10,9 +10,10 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::format::Encoder;
+use super::gather::Selection;
 use super::merge::Merge;
 use super::output::{OutputFile, Part};
-use super::plan::{MAX_FILES, Plan};
+use super::plan::{GroupLimit, MAX_FILES, Plan};
 use super::room;
 use super::run::Partition;
 use crate::ManifestFile;
@@ -24,10 +25,18 @@ pub struct Files<'a> {
     outbox: &'a Outbox,
     encoder: Encoder,
     pub rows: Merge<'a>,
-    /// The one file of a layout that streams, and how many row groups it has had.
-    stream: Option<(Arc<OutputFile>, u64)>,
+    /// The one file of a layout that streams.
+    stream: Option<Uncut>,
     written: Vec<ManifestFile>,
     elapsed: Duration,
+}
+
+/// The rest of a file.
+struct Uncut {
+    file: Arc<OutputFile>,
+    /// Of its next row group.
+    number: u64,
+    rows: u64,
 }
 
 /// A row group to write.
@@ -35,23 +44,32 @@ struct Cut {
     file: Arc<OutputFile>,
     number: u64,
     is_last: bool,
-    rows: u64,
+    rows: Selection,
+}
+
+impl Uncut {
+    fn cut(&mut self, merge: &mut Merge, limit: GroupLimit) -> Result<Cut> {
+        let rows = merge.take(self.rows, limit)?;
+        self.rows -= rows.rows();
+        self.number += 1;
+        Ok(Cut { file: self.file.clone(), number: self.number - 1, is_last: self.rows == 0, rows })
+    }
 }
 
 impl<'a> Files<'a> {
     pub fn new(plan: &'a Plan, schema: &Schema, outbox: &'a Outbox, rows: Merge<'a>) -> Result<Self> {
-        let stream = plan.streams().then(|| (output_file(plan, "", 0, 1), 0));
+        let stream = plan.streams().then(|| Uncut { file: output_file(plan, "", 0, 1), number: 0, rows: u64::MAX });
         let encoder = Encoder::new(schema, plan)?;
         Ok(Self { plan, outbox, encoder, rows, stream, written: Vec::new(), elapsed: Duration::ZERO })
     }
 
     /// Writes the row groups that are full, if the layout streams. The last row waits, to be the end of the file.
     pub fn write_ready(&mut self, advance: &(impl Fn(u64) + Sync)) -> Result<()> {
-        let Some((file, next)) = &mut self.stream else { return Ok(()) };
-        let (file, first, rows) = (file.clone(), *next, self.plan.row_group_rows());
-        *next += self.rows.remaining().saturating_sub(1) / rows;
-        let cuts = (first..*next).map(|number| Cut { file: file.clone(), number, is_last: false, rows });
-        self.write(cuts, advance)
+        let Some(mut file) = self.stream.take() else { return Ok(()) };
+        let limit = self.plan.group_limit();
+        self.write(|merge| merge.exceeds(limit).then(|| file.cut(merge, limit)), advance)?;
+        self.stream = Some(file);
+        Ok(())
     }
 
     /// Writes the rest, once all runs are added. Returns the files and the time that all writing took.
@@ -60,16 +78,15 @@ impl<'a> Files<'a> {
         partitions: &[Partition],
         advance: &(impl Fn(u64) + Sync),
     ) -> Result<(Vec<ManifestFile>, Duration)> {
-        self.write_ready(advance)?;
-        if let Some((file, number)) = self.stream.take() {
-            self.write([Cut { file, number, is_last: true, rows: self.rows.remaining() }].into_iter(), advance)?;
+        if let Some(file) = self.stream.take() {
+            self.write_whole([Uncut { rows: self.rows.remaining(), ..file }].into_iter(), advance)?;
         } else {
             let split = self.split()?;
             let files: u64 = partitions.iter().map(|partition| split.files(partition.rows)).sum();
             ensure!(files <= MAX_FILES, "the layout has {files} files, and the limit is {MAX_FILES}");
             room::check_files(self.outbox.folder(), files + partitions.len() as u64)?;
             let plan = self.plan;
-            self.write(partitions.iter().flat_map(|partition| cuts(plan, partition, split)), advance)?;
+            self.write_whole(partitions.iter().flat_map(|partition| files_of(plan, partition, split)), advance)?;
         }
         let start = Instant::now();
         self.outbox.flush()?;
@@ -78,15 +95,34 @@ impl<'a> Files<'a> {
         Ok((self.written, self.elapsed))
     }
 
-    fn write(&mut self, cuts: impl Iterator<Item = Cut> + Send, advance: &(impl Fn(u64) + Sync)) -> Result<()> {
+    fn write_whole(
+        &mut self,
+        files: impl Iterator<Item = Uncut> + Send,
+        advance: &(impl Fn(u64) + Sync),
+    ) -> Result<()> {
+        let (mut files, limit) = (files.peekable(), self.plan.group_limit());
+        let next = |merge: &mut Merge| {
+            let cut = files.peek_mut()?.cut(merge, limit);
+            files.next_if(|file| file.rows == 0);
+            Some(cut)
+        };
+        self.write(next, advance)
+    }
+
+    fn write(
+        &mut self,
+        mut next: impl FnMut(&mut Merge) -> Option<Result<Cut>> + Send,
+        advance: &(impl Fn(u64) + Sync),
+    ) -> Result<()> {
         let start = Instant::now();
         let (encoder, outbox, merge) = (&self.encoder, self.outbox, &mut self.rows);
-        let written: Vec<_> = cuts
-            .map(|cut| (merge.take(cut.rows), cut))
+        let written: Vec<_> = std::iter::from_fn(|| next(merge))
             .par_bridge()
-            .map(|(selection, Cut { file, number, is_last, rows })| {
-                let part = Part { number, is_last, rows, group: encoder.encode(&selection?)? };
-                advance(rows);
+            .map(|cut| {
+                let Cut { file, number, is_last, rows } = cut?;
+                let part = Part { number, is_last, rows: rows.rows(), group: encoder.encode(&rows)? };
+                drop(rows);
+                advance(part.rows);
                 file.add(part, encoder, outbox).with_context(|| format!("cannot write {}", file.path))
             })
             .filter_map(Result::transpose)
@@ -105,12 +141,13 @@ impl<'a> Files<'a> {
 
     /// How many rows make a file of `bytes`, by trial on the first rows. Cutting by rows keeps files reproducible.
     fn rows_in(&self, bytes: u64) -> Result<u64> {
+        let first = |rows: u64| self.rows.clone().take(rows, self.plan.group_limit());
         let size_of = |rows: u64| {
             let mut file = self.encoder.start(Vec::new())?;
-            self.encoder.encode(&self.rows.clone().take(rows)?)?.map(|group| file.append(group)).transpose()?;
+            self.encoder.encode(&first(rows)?)?.map(|group| file.append(group)).transpose()?;
             anyhow::Ok(file.finish()?.len() as u64)
         };
-        let most = self.plan.row_group_rows().min(self.rows.remaining()).max(1);
+        let most = first(u64::MAX)?.rows().max(1);
         let (empty, full) = (size_of(0)?, size_of(most)?);
         if full <= bytes {
             return Ok((most as f64 * (bytes - empty) as f64 / (full - empty).max(1) as f64) as u64);
@@ -151,15 +188,12 @@ impl Split {
     }
 }
 
-fn cuts(plan: &Plan, partition: &Partition, split: Split) -> impl Iterator<Item = Cut> + Send {
-    let (files, group_rows) = (split.files(partition.rows), plan.row_group_rows());
-    (0..files).flat_map(move |index| {
-        let (file, rows) = (output_file(plan, &partition.folder, index, files), split.rows_of(index, partition.rows));
-        let groups = rows.div_ceil(group_rows).max(1);
-        (0..groups).map(move |number| {
-            let rows = group_rows.min(rows - number * group_rows);
-            Cut { file: file.clone(), number, is_last: number + 1 == groups, rows }
-        })
+fn files_of(plan: &Plan, partition: &Partition, split: Split) -> impl Iterator<Item = Uncut> + Send {
+    let files = split.files(partition.rows);
+    (0..files).map(move |index| Uncut {
+        file: output_file(plan, &partition.folder, index, files),
+        number: 0,
+        rows: split.rows_of(index, partition.rows),
     })
 }
 

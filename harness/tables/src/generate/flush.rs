@@ -53,20 +53,17 @@ impl FlushWriter {
     pub(super) fn parts(&self, batches: &[RecordBatch]) -> Result<Vec<(String, Vec<Part>)>> {
         let batches: Vec<_> = batches.iter().map(|batch| narrow::batch(batch, &self.schema)).try_collect()?;
         let sorter = Sorter::new(&self.plan.order, &self.schema, 1, None)?;
-        let (mut merge, group_rows) = (Merge::new(&sorter), self.plan.row_group_rows());
+        let (mut merge, limit) = (Merge::new(&sorter), self.plan.group_limit());
         merge.add(sorter.sort(&batches)?)?;
-        let file = |Partition { folder, rows }| {
-            let groups = rows.div_ceil(group_rows);
-            let part = |number| {
-                let rows = group_rows.min(rows - number * group_rows);
-                anyhow::Ok(Part {
-                    number,
-                    is_last: number + 1 == groups,
-                    rows,
-                    group: self.encoder.encode(&merge.take(rows)?)?,
-                })
-            };
-            Ok((folder, (0..groups).map(part).try_collect()?))
+        let file = |Partition { folder, mut rows }| {
+            let mut parts = Vec::new();
+            while rows > 0 {
+                let selection = merge.take(rows, limit)?;
+                rows -= selection.rows();
+                let group = self.encoder.encode(&selection)?;
+                parts.push(Part { number: parts.len() as u64, is_last: rows == 0, rows: selection.rows(), group });
+            }
+            Ok((folder, parts))
         };
         sorter.partitions()?.into_iter().filter(|partition| partition.rows > 0).map(file).collect()
     }

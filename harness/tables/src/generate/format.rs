@@ -6,10 +6,10 @@ use std::sync::Arc;
 use anyhow::Result;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
-use itertools::Itertools;
 use layoutbench_orc::proto::CompressionKind;
 use layoutbench_spec::{Codec, Format};
 use parquet::file::writer::SerializedFileWriter;
+use rayon::prelude::*;
 
 use super::gather::Selection;
 use super::parquet_groups::{self, Chunk, ParquetEncoder};
@@ -47,6 +47,7 @@ impl Encoder {
                 let options = layoutbench_orc::Options {
                     compression: orc_compression(plan.layout.codec()),
                     bloom_filter_columns: plan.layout.bloom_filters.clone(),
+                    parallel: true,
                     ..Default::default()
                 };
                 FormatEncoder::Orc(layoutbench_orc::Encoder::new(&schema, &options)?)
@@ -62,8 +63,8 @@ impl Encoder {
             _ if rows.rows() == 0 => None,
             FormatEncoder::Parquet(encoder) => Some(Group::Parquet(encoder.encode(column)?)),
             FormatEncoder::Orc(encoder) => {
-                let batch =
-                    RecordBatch::try_new(self.schema.clone(), (0..self.stored.len()).map(column).try_collect()?)?;
+                let columns = (0..self.stored.len()).into_par_iter().map(column).collect::<Result<_>>()?;
+                let batch = RecordBatch::try_new(self.schema.clone(), columns)?;
                 Some(Group::Orc(Box::new(encoder.encode_stripe(&[batch])?)))
             }
         })

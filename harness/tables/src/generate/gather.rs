@@ -1,14 +1,14 @@
 //! Copying stretches of rows from many batches into one column.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use arrow::array::{
     Array, ArrayRef, ArrowPrimitiveType, AsArray, BooleanBufferBuilder, Int64Array, PrimitiveArray, RecordBatch,
     downcast_primitive,
 };
-use arrow::buffer::NullBuffer;
+use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::{concat, interleave};
 use arrow::datatypes::DataType;
 use itertools::Itertools;
@@ -17,6 +17,8 @@ use super::pack::Packed;
 
 /// Stretches of this many rows on average are worth slicing; shorter ones are copied by the row.
 const LONG_STRETCH: usize = 64;
+/// The same for numbers, whose slices cost no allocation.
+const LONG_STRETCH_OF_NUMBERS: usize = 4;
 
 /// Rows that are chosen and not yet copied.
 #[derive(Default)]
@@ -24,6 +26,8 @@ pub struct Selection {
     batches: Vec<RecordBatch>,
     stretches: Vec<(u32, Range<u32>)>,
     rows: usize,
+    /// The batch and the position of each row, once a column has needed them.
+    places: OnceLock<Vec<(usize, usize)>>,
 }
 
 impl Selection {
@@ -66,18 +70,28 @@ impl Selection {
                 let slices = self.stretches.iter().map(slice).collect_vec();
                 concat(&slices.iter().map(AsRef::as_ref).collect_vec())?
             }
-            _ => {
-                let places = |(batch, rows): (u32, Range<u32>)| rows.map(move |row| (batch as usize, row as usize));
-                interleave(&arrays, &self.stretches.iter().cloned().flat_map(places).collect_vec())?
-            }
+            _ => interleave(&arrays, self.places())?,
         })
+    }
+
+    fn places(&self) -> &[(usize, usize)] {
+        let places = |(batch, rows): (u32, Range<u32>)| rows.map(move |row| (batch as usize, row as usize));
+        self.places.get_or_init(|| self.stretches.iter().cloned().flat_map(places).collect())
+    }
+
+    fn is_scattered(&self) -> bool {
+        self.rows / self.stretches.len() < LONG_STRETCH_OF_NUMBERS
     }
 
     /// Arrow's kernels would allocate for each stretch or look up each row.
     fn primitives<T: ArrowPrimitiveType>(&self, arrays: &[&dyn Array]) -> ArrayRef {
-        let parts = arrays.iter().map(|array| array.as_primitive::<T>().values()).collect_vec();
+        let parts = arrays.iter().map(|array| array.as_primitive::<T>().values().as_ref()).collect::<Vec<&[_]>>();
         let mut values = Vec::with_capacity(self.rows);
-        self.each(&parts).for_each(|(part, rows)| values.extend_from_slice(&part[rows]));
+        if self.is_scattered() {
+            values.extend(self.places().iter().map(|&(batch, row)| parts[batch][row]));
+        } else {
+            self.each(&parts).for_each(|(part, rows)| values.extend_from_slice(&part[rows]));
+        }
         Arc::new(
             PrimitiveArray::<T>::new(values.into(), self.nulls(arrays)).with_data_type(arrays[0].data_type().clone()),
         )
@@ -86,17 +100,25 @@ impl Selection {
     fn unpacked(&self, arrays: &[&dyn Array]) -> ArrayRef {
         let parts = arrays.iter().map(|array| Packed::new(*array)).collect_vec();
         let mut values = Vec::with_capacity(self.rows);
-        self.each(&parts).for_each(|(part, rows)| part.unpack(rows, &mut values));
+        if self.is_scattered() {
+            values.extend(self.places().iter().map(|&(batch, row)| parts[batch].value(row)));
+        } else {
+            self.each(&parts).for_each(|(part, rows)| part.unpack(rows, &mut values));
+        }
         Arc::new(Int64Array::new(values.into(), self.nulls(arrays)))
     }
 
     fn nulls(&self, arrays: &[&dyn Array]) -> Option<NullBuffer> {
         arrays.iter().any(|array| array.null_count() > 0).then(|| {
             let parts = arrays.iter().map(|array| array.nulls()).collect_vec();
+            if self.is_scattered() {
+                let is_valid = |&(batch, row): &(usize, usize)| parts[batch].is_none_or(|nulls| nulls.is_valid(row));
+                let places = self.places();
+                return BooleanBuffer::collect_bool(self.rows, |row| is_valid(&places[row])).into();
+            }
             let mut valid = BooleanBufferBuilder::new(self.rows);
             for (nulls, rows) in self.each(&parts) {
                 match nulls {
-                    Some(nulls) if rows.len() == 1 => valid.append(nulls.is_valid(rows.start)),
                     Some(nulls) => {
                         valid.append_packed_range(
                             nulls.offset() + rows.start..nulls.offset() + rows.end,

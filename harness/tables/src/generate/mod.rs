@@ -20,6 +20,8 @@ mod plan;
 mod room;
 mod run;
 mod shard;
+mod shred;
+mod sizes;
 mod sort;
 mod spill;
 mod stream;

@@ -25,7 +25,7 @@ pub fn batch(logical: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     Ok(RecordBatch::try_new(schema.clone(), logical.columns().iter().map(column).collect())?)
 }
 
-fn column(logical: &ArrayRef) -> ArrayRef {
+pub fn column(logical: &ArrayRef) -> ArrayRef {
     match (logical.as_primitive_opt::<Decimal128Type>(), data_type(logical.data_type())) {
         (Some(wide), narrow @ DataType::Decimal32(..)) => {
             Arc::new(wide.unary::<_, Decimal32Type>(|value| value as i32).with_data_type(narrow))
@@ -37,7 +37,7 @@ fn column(logical: &ArrayRef) -> ArrayRef {
     }
 }
 
-/// About the bytes that one row of a narrowed schema takes in memory.
+/// About the bytes that one row of a narrowed schema takes in memory, if its strings and lists are short.
 pub fn row_bytes(schema: &Schema) -> u64 {
     schema.fields().iter().map(|field| field.data_type().primitive_width().unwrap_or(16) as u64).sum()
 }

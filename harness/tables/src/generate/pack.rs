@@ -42,6 +42,16 @@ impl<'a> Packed<'a> {
     }
 
     #[inline]
+    pub fn value(&self, row: usize) -> i64 {
+        match self {
+            Self::I8(values) => values[row].into(),
+            Self::I16(values) => values[row].into(),
+            Self::I32(values) => values[row].into(),
+            Self::I64(values) => values[row],
+        }
+    }
+
+    #[inline]
     pub fn unpack(&self, rows: std::ops::Range<usize>, out: &mut Vec<i64>) {
         match self {
             Self::I8(values) => out.extend(values[rows].iter().map(|&value| i64::from(value))),

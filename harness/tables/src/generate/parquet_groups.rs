@@ -1,14 +1,15 @@
-//! Parquet row groups from Arrow columns. Integers and strings go to our own encoder, the rest to the `parquet` crate's.
+//! Parquet row groups from Arrow columns. The usual types go to our own encoder, and the rest to the `parquet` crate's.
 
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use anyhow::Result;
-use arrow::array::{Array, ArrayRef, AsArray, StringArray};
+use anyhow::{Context, Result};
+use arrow::array::{Array, ArrayRef};
 use arrow::buffer::ScalarBuffer;
-use arrow::datatypes::{ArrowNativeType, DataType, FieldRef, Schema};
+use arrow::compute::{CastOptions, cast_with_options};
+use arrow::datatypes::{ArrowNativeType, DataType, FieldRef, Fields, Schema, TimeUnit};
 use itertools::Itertools;
-use layoutbench_parquet::{Codec, Column, EncodedChunk, Leaf, encode_chunk, encode_integers};
+use layoutbench_parquet::{Codec, EncodedChunk, Leaf, encode_chunk, encode_integers};
 use layoutbench_spec::Layout;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
@@ -16,12 +17,10 @@ use parquet::basic::{CompressionCodec, Type};
 use parquet::file::properties::{WriterProperties, WriterPropertiesPtr};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::TypePtr;
-use xxhash_rust::xxh3::xxh3_64;
+use rayon::prelude::*;
 
+use super::shred;
 use crate::Manifest;
-
-/// Slots in the cache of strings that were seen before. A power of two.
-const RECENT_STRINGS: usize = 2048;
 
 pub struct ParquetEncoder {
     schema: TypePtr,
@@ -31,11 +30,16 @@ pub struct ParquetEncoder {
 
 struct ColumnEncoder {
     field: FieldRef,
-    /// Present if the fast encoder takes the column.
-    leaf: Option<Leaf>,
     codec: Codec,
     bloom_filter: bool,
-    general: ArrowRowGroupWriterFactory,
+    method: Method,
+}
+
+enum Method {
+    /// A column of integers that Parquet stores just as Arrow holds them.
+    Integers(Leaf),
+    Shredded(Vec<Leaf>),
+    General(ArrowRowGroupWriterFactory),
 }
 
 /// One encoded column of a row group.
@@ -52,27 +56,37 @@ impl ParquetEncoder {
             .set_compression(CompressionCodec::from(codec).into());
         let column = |field: &FieldRef| {
             let bloom_filter = layout.bloom_filters.contains(field.name());
-            let properties = properties.clone().set_bloom_filter_enabled(bloom_filter).build();
             let alone = Arc::new(Schema::new([field.clone()]));
-            let (file, general) =
-                ArrowWriter::try_new(io::sink(), alone, Some(properties))?.into_serialized_writer()?;
-            let mut leaves = file.schema_descr().columns().iter();
-            let leaf = leaves.find(|leaf| is_stored_as_held(field.data_type(), leaf.physical_type()));
-            let leaf = leaf.map(Leaf::new).transpose()?;
-            anyhow::Ok(ColumnEncoder { field: field.clone(), leaf, codec, bloom_filter, general })
+            let descriptor = ArrowSchemaConverter::new().convert(&alone)?;
+            let method = match descriptor.columns() {
+                [leaf] if is_stored_as_held(field.data_type(), leaf.physical_type()) => {
+                    Method::Integers(Leaf::new(leaf)?)
+                }
+                leaves if shred::is_supported(field.data_type()) => {
+                    Method::Shredded(leaves.iter().map(Leaf::new).try_collect()?)
+                }
+                _ => {
+                    let properties = properties.clone().set_bloom_filter_enabled(bloom_filter).build();
+                    Method::General(
+                        ArrowWriter::try_new(io::sink(), alone, Some(properties))?.into_serialized_writer()?.1,
+                    )
+                }
+            };
+            anyhow::Ok(ColumnEncoder { field: field.clone(), codec, bloom_filter, method })
         };
+        let schema = Schema::new(schema.fields().iter().map(in_known_units).collect::<Fields>());
         let columns = schema.fields().iter().map(column).try_collect()?;
-        let schema = ArrowSchemaConverter::new().convert(schema)?.root_schema_ptr();
+        let schema = ArrowSchemaConverter::new().convert(&schema)?.root_schema_ptr();
         Ok(Self { schema, properties: Arc::new(properties.build()), columns })
     }
 
     /// `column` gives the values by position, and is called just before they are needed, while they are in the cache.
-    pub fn encode(&self, column: impl Fn(usize) -> Result<ArrayRef>) -> Result<Vec<Chunk>> {
-        let mut chunks = Vec::with_capacity(self.columns.len());
-        for (position, encoder) in self.columns.iter().enumerate() {
-            chunks.extend(encoder.encode(&column(position)?)?);
-        }
-        Ok(chunks)
+    pub fn encode(&self, column: impl Fn(usize) -> Result<ArrayRef> + Sync) -> Result<Vec<Chunk>> {
+        let encode = |(position, encoder): (usize, &ColumnEncoder)| {
+            encoder.encode(column(position)?).with_context(|| format!("column `{}`", encoder.field.name()))
+        };
+        let columns: Vec<_> = self.columns.par_iter().enumerate().with_max_len(1).map(encode).collect::<Result<_>>()?;
+        Ok(columns.into_iter().flatten().collect())
     }
 
     pub fn start<W: Write + Send>(&self, sink: W) -> Result<SerializedFileWriter<W>> {
@@ -93,62 +107,70 @@ pub fn append<W: Write + Send>(file: &mut SerializedFileWriter<W>, chunks: Vec<C
 }
 
 impl ColumnEncoder {
-    fn encode(&self, array: &ArrayRef) -> Result<Vec<Chunk>> {
-        let Some(leaf) = &self.leaf else {
-            let writers = self.general.create_column_writers(0)?;
-            return (writers.into_iter().zip(compute_leaves(&self.field, array)?))
+    fn encode(&self, mut array: ArrayRef) -> Result<Vec<Chunk>> {
+        if array.data_type() != self.field.data_type() {
+            array =
+                cast_with_options(&array, self.field.data_type(), &CastOptions { safe: false, ..Default::default() })?;
+        }
+        let (codec, bloom_filter, rows) = (self.codec, self.bloom_filter, array.len());
+        match &self.method {
+            Method::Integers(leaf) => {
+                let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
+                let validity = nulls.map(|nulls| nulls.inner().sliced());
+                Ok(vec![Chunk::Fast(if leaf.physical == Type::INT32 {
+                    encode_integers(leaf, codec, bloom_filter, &numbers::<i32>(&array), validity.as_deref())
+                } else {
+                    encode_integers(leaf, codec, bloom_filter, &numbers::<i64>(&array), validity.as_deref())
+                }?)])
+            }
+            Method::Shredded(leaves) => {
+                let columns = shred::shred(&self.field, &array, leaves)?;
+                drop(array);
+                (leaves.iter().zip(columns))
+                    .map(|(leaf, column)| {
+                        encode_chunk(leaf, codec, bloom_filter, &[(column.all(), rows)]).map(Chunk::Fast)
+                    })
+                    .collect()
+            }
+            Method::General(writers) => (writers.create_column_writers(0)?.into_iter())
+                .zip(compute_leaves(&self.field, &array)?)
                 .map(|(mut writer, leaf)| {
                     writer.write(&leaf)?;
                     Ok(Chunk::General(writer.close()?))
                 })
-                .collect();
-        };
-        let (codec, bloom_filter) = (self.codec, self.bloom_filter);
-        let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
-        let validity = nulls.map(|nulls| nulls.inner().sliced());
-        Ok(vec![Chunk::Fast(match leaf.physical {
-            Type::INT32 => encode_integers(leaf, codec, bloom_filter, &numbers::<i32>(array), validity.as_deref())?,
-            Type::INT64 => encode_integers(leaf, codec, bloom_filter, &numbers::<i64>(array), validity.as_deref())?,
-            _ => encode_chunk(leaf, codec, bloom_filter, &[(strings(leaf, array.as_string())?.all(), array.len())])?,
-        })])
+                .collect(),
+        }
     }
 }
 
-/// Whether Parquet stores the values just as Arrow holds them.
+/// Parquet has no times in seconds and no dates in milliseconds. The `parquet` crate would store bare integers.
+fn in_known_units(field: &FieldRef) -> FieldRef {
+    use DataType::*;
+
+    let data_type = match field.data_type() {
+        Timestamp(TimeUnit::Second, zone) => Timestamp(TimeUnit::Millisecond, zone.clone()),
+        Time32(TimeUnit::Second) => Time32(TimeUnit::Millisecond),
+        Date64 => Date32,
+        List(item) => List(in_known_units(item)),
+        FixedSizeList(item, length) => FixedSizeList(in_known_units(item), *length),
+        Map(entries, sorted) => Map(in_known_units(entries), *sorted),
+        Struct(fields) => Struct(fields.iter().map(in_known_units).collect()),
+        _ => return field.clone(),
+    };
+    Arc::new(field.as_ref().clone().with_data_type(data_type))
+}
+
 fn is_stored_as_held(data_type: &DataType, physical: Type) -> bool {
     use DataType::*;
 
     match data_type {
         Int32 | Date32 | Decimal32(..) => physical == Type::INT32,
         Int64 | Timestamp(..) | Decimal64(..) => physical == Type::INT64,
-        _ => *data_type == Utf8,
+        _ => false,
     }
 }
 
 fn numbers<T: ArrowNativeType>(array: &ArrayRef) -> ScalarBuffer<T> {
     let data = array.to_data();
     ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
-}
-
-/// Pools a frequent string once, since the encoder then hashes and compares it once too.
-fn strings(leaf: &Leaf, array: &StringArray) -> Result<Column> {
-    let mut column = Column::new(leaf);
-    if leaf.max_definition > 0 {
-        column.definitions =
-            array.nulls().map_or_else(|| vec![1; array.len()], |nulls| nulls.iter().map(u8::from).collect());
-    }
-    column.picks.reserve(array.len());
-    let mut recent = vec![None; array.len().next_power_of_two().min(RECENT_STRINGS)];
-    let mask = recent.len() - 1;
-    for string in array.iter().flatten() {
-        let pick = match &mut recent[xxh3_64(string.as_bytes()) as usize & mask] {
-            Some((same, pick)) if *same == string => *pick,
-            slot => {
-                column.pool.push_value(string.as_bytes())?;
-                slot.insert((string, column.pool.len() as u32 - 1)).1
-            }
-        };
-        column.picks.push(pick);
-    }
-    Ok(column)
 }

@@ -11,7 +11,13 @@ use super::narrow;
 use crate::{Source, SourceTable};
 
 /// Rows in a row group or stripe, unless the layout says. One value for both formats keeps them comparable.
-const ROW_GROUP_ROWS: usize = 131_072;
+const ROW_GROUP_ROWS: u64 = 131_072;
+
+/// A row group also ends at this many bytes of values, unless the layout gives its rows.
+pub const ROW_GROUP_BYTES: u64 = 128 << 20;
+
+/// Then it ends only where Arrow's 32-bit offsets do.
+const MAX_ROW_GROUP_BYTES: u64 = 2_000_000_000;
 
 /// The most files that one table may have.
 pub const MAX_FILES: u64 = 5_000_000;
@@ -27,6 +33,13 @@ impl Order {
     pub fn keys(&self) -> impl Iterator<Item = &Key> {
         self.partition.iter().chain(&self.sort)
     }
+}
+
+/// The most that a row group holds, though it always has one row.
+#[derive(Clone, Copy)]
+pub struct GroupLimit {
+    pub rows: u64,
+    pub bytes: u64,
 }
 
 pub struct Plan {
@@ -125,8 +138,11 @@ impl Plan {
         Ok(Self { layout, order: Order { partition, sort }, stem, stored })
     }
 
-    pub fn row_group_rows(&self) -> u64 {
-        self.layout.row_group_rows.map_or(ROW_GROUP_ROWS, usize::from) as u64
+    pub fn group_limit(&self) -> GroupLimit {
+        match self.layout.row_group_rows {
+            Some(rows) => GroupLimit { rows: rows.get() as u64, bytes: MAX_ROW_GROUP_BYTES },
+            None => GroupLimit { rows: ROW_GROUP_ROWS, bytes: ROW_GROUP_BYTES },
+        }
     }
 
     /// Whether rows can go to their one file as they come. Otherwise all must be seen first.

@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use bytesize::ByteSize;
-use layoutbench_spec::Codec;
+use layoutbench_spec::{Codec, format};
 
 use super::narrow;
 use super::plan::Plan;
@@ -42,8 +41,8 @@ pub fn check_bytes(folder: &Path, needed: u64, freed: u64) -> Result<()> {
         needed <= free,
         "not enough disk space in {}: about {} is needed and {} is free; make room, or choose a smaller scale",
         folder.display(),
-        ByteSize(needed),
-        ByteSize(free)
+        format::bytes(needed as f64),
+        format::bytes(free as f64)
     );
     Ok(())
 }

@@ -14,9 +14,13 @@ use itertools::Itertools;
 
 use super::key::Key;
 use super::plan::{MAX_FILES, Order};
+use super::sizes::Sizes;
 use super::spill::Spill;
 use super::{narrow, pack, sort};
 use crate::hive;
+
+/// Smaller blocks would cost more in reads than they save in memory, and larger ones gain nothing.
+const SPILLED_BLOCK_BYTES: (u64, u64) = (16 << 10, 1 << 20);
 
 /// Consecutive rows of a run, in segments of equal keys. Merging compares segments, not rows.
 pub struct Block {
@@ -24,17 +28,19 @@ pub struct Block {
     pub batch: RecordBatch,
     /// Where each segment ends.
     pub ends: Vec<u32>,
+    pub sizes: Sizes,
     keys: Option<Rows>,
 }
 
 impl Block {
     /// Bytes that compare as the segment's keys do.
     pub fn key(&self, segment: usize) -> &[u8] {
-        self.keys.as_ref().map_or(&[], |keys| keys.row(segment).data())
+        key_bytes(&self.keys, segment)
     }
 
-    fn bytes(&self) -> usize {
-        self.batch.get_array_memory_size() + size_of_val(&self.ends[..]) + self.keys.as_ref().map_or(0, Rows::size)
+    fn memory(&self) -> usize {
+        let keys = size_of_val(&self.ends[..]) + self.keys.as_ref().map_or(0, Rows::size);
+        self.batch.get_array_memory_size() + keys + self.sizes.memory()
     }
 }
 
@@ -49,6 +55,7 @@ pub enum Place {
 pub struct Run {
     pub blocks: Vec<Place>,
     pub rows: u64,
+    pub bytes: u64,
 }
 
 pub struct Partition {
@@ -63,7 +70,7 @@ pub struct Sorter<'a> {
     schema: SchemaRef,
     /// Without it the runs stay in memory.
     spill: Option<&'a Spill>,
-    spilled_block_rows: usize,
+    spilled_block_bytes: u64,
     all_keys: RowConverter,
     partition_keys: RowConverter,
     partition_rows: Mutex<BTreeMap<Box<[u8]>, u64>>,
@@ -78,7 +85,7 @@ impl<'a> Sorter<'a> {
             order,
             schema: schema.clone(),
             spill,
-            spilled_block_rows: (block_bytes / narrow::row_bytes(schema)).clamp(256, 4096) as usize,
+            spilled_block_bytes: block_bytes.clamp(SPILLED_BLOCK_BYTES.0, SPILLED_BLOCK_BYTES.1),
             all_keys: RowConverter::new(order.keys().map(field).collect())?,
             partition_keys: RowConverter::new(order.partition.iter().map(field).collect())?,
             partition_rows: Mutex::default(),
@@ -88,30 +95,37 @@ impl<'a> Sorter<'a> {
     pub fn sort(&self, chunk: &[RecordBatch]) -> Result<Run> {
         let rows: usize = chunk.iter().map(RecordBatch::num_rows).sum();
         let batches = if rows > 0 && self.order.keys().next().is_some() { &[self.sorted(chunk)?] } else { chunk };
-        let mut blocks = Vec::new();
+        let mut run = Run { blocks: Vec::new(), rows: rows as u64, bytes: 0 };
         for batch in batches.iter().filter(|batch| batch.num_rows() > 0) {
             self.count_partitions(batch)?;
+            let (sizes, mut rest) = (Sizes::of(batch), 0..batch.num_rows() as u32);
+            run.bytes += sizes.bytes(rest.clone());
             if let Some(spill) = self.spill.filter(|spill| spill.is_needed()) {
-                for start in (0..batch.num_rows()).step_by(self.spilled_block_rows) {
-                    let block = batch.slice(start, self.spilled_block_rows.min(batch.num_rows() - start));
-                    blocks.push(Place::Disk(spill.write(&block)?));
+                while !rest.is_empty() {
+                    let rows = sizes.fitting(rest.clone(), self.spilled_block_bytes).max(1);
+                    run.blocks.push(Place::Disk(spill.write(&batch.slice(rest.start as usize, rows as usize))?));
+                    rest.start += rows;
                 }
             } else {
-                let mut block = self.block(batch.clone())?;
+                let mut block = self.block(batch.clone(), sizes)?;
                 if let Some(spill) = self.spill {
                     block.batch = pack::batch(batch)?;
-                    spill.count_in_memory(block.bytes());
+                    spill.count_in_memory(block.memory());
                 }
-                blocks.push(Place::Memory(Arc::new(block)));
+                run.blocks.push(Place::Memory(Arc::new(block)));
             }
         }
-        Ok(Run { blocks, rows: rows as u64 })
+        Ok(run)
     }
 
     pub fn load(&self, place: &Place) -> Result<Arc<Block>> {
         match (place, self.spill) {
             (Place::Memory(block), _) => Ok(block.clone()),
-            (Place::Disk(place), spill) => Ok(Arc::new(self.block(spill.expect("it was spilled").read(place)?)?)),
+            (Place::Disk(place), spill) => {
+                let batch = spill.expect("it was spilled").read(place)?;
+                let sizes = Sizes::of(&batch);
+                Ok(Arc::new(self.block(batch, sizes)?))
+            }
         }
     }
 
@@ -150,21 +164,24 @@ impl<'a> Sorter<'a> {
         Ok(RecordBatch::try_new(self.schema.clone(), (0..self.schema.fields().len()).map(column).try_collect()?)?)
     }
 
-    fn block(&self, batch: RecordBatch) -> Result<Block> {
+    fn block(&self, batch: RecordBatch, sizes: Sizes) -> Result<Block> {
         let (ends, keys) = segments(self.order.keys(), &self.all_keys, &batch)?;
-        Ok(Block { batch, ends, keys })
+        Ok(Block { batch, ends, sizes, keys })
     }
 
     fn count_partitions(&self, batch: &RecordBatch) -> Result<()> {
         let (ends, keys) = segments(&self.order.partition, &self.partition_keys, batch)?;
-        let partitions = Block { batch: batch.clone(), ends, keys };
         let mut counts = self.partition_rows.lock().expect("no thread panics");
-        for (segment, (start, end)) in [0].iter().chain(&partitions.ends).tuple_windows().enumerate() {
-            *counts.entry(partitions.key(segment).into()).or_default() += u64::from(end - start);
+        for (segment, (start, end)) in [0].iter().chain(&ends).tuple_windows().enumerate() {
+            *counts.entry(key_bytes(&keys, segment).into()).or_default() += u64::from(end - start);
         }
         ensure!(counts.len() as u64 <= MAX_FILES, "there are over {MAX_FILES} partitions; choose coarser keys");
         Ok(())
     }
+}
+
+fn key_bytes(keys: &Option<Rows>, segment: usize) -> &[u8] {
+    keys.as_ref().map_or(&[], |keys| keys.row(segment).data())
 }
 
 /// The end and the keys of each stretch of equal keys in a sorted batch.

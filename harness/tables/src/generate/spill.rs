@@ -13,6 +13,8 @@ use arrow::buffer::Buffer;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 
+use crate::storage::read_range;
+
 /// One table's memory budget, and the file for what exceeds it.
 pub struct Spill {
     budget: u64,
@@ -52,8 +54,7 @@ impl Spill {
     }
 
     pub fn read(&self, place: &Range<u64>) -> Result<RecordBatch> {
-        let mut bytes = vec![0; (place.end - place.start) as usize];
-        self.file.read_exact_at(&mut bytes, place.start).context("cannot read rows that were set aside on disk")?;
+        let bytes = read_range(&self.file, place.clone()).context("cannot read rows that were set aside on disk")?;
         StreamDecoder::new().decode(&mut Buffer::from_vec(bytes))?.context("rows that were set aside are missing")
     }
 }

@@ -12,14 +12,14 @@ use rayon::prelude::*;
 use super::files::Files;
 use super::merge::Merge;
 use super::narrow;
-use super::plan::Plan;
+use super::plan::{Plan, ROW_GROUP_BYTES};
 use super::run::{Run, Sorter};
 use super::spill::Spill;
 use crate::storage::Outbox;
 use crate::{Fingerprint, Manifest, Source, SourceTable};
 
-/// Chunks for each thread between two writes of a layout that streams.
-const WINDOW: usize = 4;
+/// The most chunks for each thread between two writes of a layout that streams. Large ones make up just a row group.
+const WINDOW: u64 = 4;
 
 /// A layout of the table, and the empty folder to write it in.
 pub struct Target<'a> {
@@ -57,15 +57,18 @@ pub fn write(
         .try_collect()?;
 
     let threads = rayon::current_num_threads().min(table.chunks).max(1);
-    let window = if orders.iter().any(|plan| plan.streams()) { WINDOW * threads } else { table.chunks.max(1) };
+    let mut window = if orders.iter().any(|plan| plan.streams()) { threads } else { table.chunks };
     let mut fingerprint = Fingerprint::default();
     let mut sorting = vec![Duration::ZERO; targets.len()];
-    for first in (0..table.chunks).step_by(window) {
-        let chunks: Vec<_> = (first..table.chunks.min(first + window))
-            .into_par_iter()
+    let mut unread = 0..table.chunks;
+    while !unread.is_empty() {
+        let indices = unread.by_ref().take(window).collect_vec();
+        let chunks: Vec<_> = (indices.into_par_iter())
             .with_max_len(1)
             .map(|index| sort_chunk(source.chunk(table, index)?, &schema, &sorters, &advance))
             .collect::<Result<_>>()?;
+        let largest = chunks.iter().flat_map(|chunk| &chunk.runs).map(|(run, _)| run.bytes).fold(1, u64::max);
+        window = threads * (ROW_GROUP_BYTES / largest).clamp(1, WINDOW) as usize;
         for chunk in chunks {
             fingerprint += chunk.fingerprint;
             for ((files, sorting), &order) in layouts.iter_mut().zip(&mut sorting).zip(&order_of) {

@@ -1,22 +1,27 @@
 //! Telling a store's URL from a path on disk.
 
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use object_store::path::Path as Key;
+
+/// The scheme of a URL and what follows its `://`. A path on disk has none.
+pub fn split_scheme(location: &str) -> Option<(&str, &str)> {
+    let (scheme, rest) = location.split_at(location.bytes().take_while(u8::is_ascii_alphanumeric).count());
+    Some((scheme, rest.strip_prefix("://").filter(|_| !scheme.is_empty())?))
+}
 
 /// Whether this is a URL. Nothing says yet that it is a valid one.
 pub fn is_remote(path: &Path) -> bool {
-    let text = path.as_os_str().as_encoded_bytes();
-    let scheme = text.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
-    scheme > 0 && text[scheme..].starts_with(b"://")
+    split_scheme(&path.to_string_lossy()).is_some()
 }
 
 /// A URL's store, such as `s3://bucket`, and the key in it. No error repeats a part that could be a credential.
 pub fn split(url: &Path) -> Result<(&str, Key)> {
     let url = url.to_str().context("the URL is not UTF-8")?;
-    let (scheme, rest) = url.split_once("://").with_context(|| format!("{url} is not a URL"))?;
+    let (scheme, rest) = split_scheme(url).with_context(|| format!("{url} is not a URL"))?;
     let (authority, key) = rest.split_once('/').unwrap_or((rest, ""));
     let is_name = |text: &str| {
         !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))
@@ -38,7 +43,7 @@ pub fn split(url: &Path) -> Result<(&str, Key)> {
         _ => bail!("{scheme}:// is not supported; name a folder on disk, or an s3:// or hdfs:// location"),
     }
     // Unlike `Key::from`, this encodes nothing, so Hive's escapes reach the store as they are.
-    let key = Key::parse(key).map_err(|error| anyhow::anyhow!("{url} cannot be a key: {error}"))?;
+    let key = Key::parse(key).map_err(|error| anyhow!("{url} cannot be a key: {error}"))?;
     Ok((&url[..scheme.len() + "://".len() + authority.len()], key))
 }
 
@@ -56,7 +61,10 @@ pub fn real(path: &Path) -> Result<PathBuf> {
     if is_remote(path) {
         return absolute(path);
     }
-    fs::canonicalize(path).with_context(|| format!("cannot open {}", path.display()))
+    fs::canonicalize(path).map_err(|error| match error.kind() {
+        ErrorKind::NotFound => anyhow!("cannot open {}: it does not exist; check the path", path.display()),
+        _ => Error::new(error).context(format!("cannot open {}", path.display())),
+    })
 }
 
 /// The location and the folders above it, up to the root of its disk or store.

@@ -31,9 +31,10 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use walkdir::WalkDir;
 
 pub use journal::Change;
-pub use location::{absolute, ancestors, is_remote, real, split};
+pub use location::{absolute, ancestors, is_remote, real, split, split_scheme};
 pub(crate) use outbox::Outbox;
 pub use reader::Reader;
+pub(crate) use reader::read_range;
 pub use rights::{copy_folder_rights, give_access, read_access_lists};
 pub use scratch::Scratch;
 pub(crate) use store::{Entries, Place};

@@ -72,6 +72,17 @@ fn tables_with_a_log_are_refused_from_above_and_from_within() {
 }
 
 #[test]
+fn paimon_is_told_by_three_folders_together() {
+    let files = ["t/k=1/bucket-0/a.orc", "t/snapshot/snapshot-1.orc", "t/manifest/list-0.orc", "t/schema/schema-0"];
+    let files = files.map(|name| (name, "ORC."));
+    let folder = folder_with(&files);
+    for named in ["", "t", "t/k=1/bucket-0"] {
+        assert!(error(&folder.path().join(named)).contains("a Paimon table"), "{named}");
+    }
+    assert_eq!(Table::discover(&folder_with(&files[1..3]).path().join("t")).unwrap().file_count(), 2);
+}
+
+#[test]
 fn folders_that_only_sound_managed_are_not_refused() {
     let folder =
         folder_with(&[("metadata/a.orc", "ORC."), ("base_2024/a.orc", "ORC."), ("base_20240101/a.orc", "ORC.")]);

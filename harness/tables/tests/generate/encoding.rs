@@ -1,8 +1,12 @@
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, Int32Array, Int64Array, StringArray};
-use arrow::compute::{max, min};
-use arrow::datatypes::Int64Type;
+use arrow::array::{
+    Array, ArrayRef, AsArray, BinaryArray, Date64Array, DurationSecondArray, FixedSizeListArray, Int32Array,
+    Int64Array, ListArray, MapArray, RecordBatch, StringArray, StructArray, Time32SecondArray, TimestampSecondArray,
+};
+use arrow::buffer::OffsetBuffer;
+use arrow::compute::{cast, max, min};
+use arrow::datatypes::{DataType, Field, Float32Type, Int64Type, TimestampMillisecondType};
 use parquet::file::statistics::Statistics;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -43,4 +47,83 @@ proptest! {
         prop_assert_eq!((found.min_opt().copied(), found.max_opt().copied()), (min(longs), max(longs)));
         prop_assert_eq!(found.null_count_opt(), Some(longs.null_count() as u64));
     }
+}
+
+/// NULLs and empty lists at every level, in a pattern that `seed` shifts.
+fn nested(seed: usize, rows: usize, depth: usize) -> ArrayRef {
+    let draw = |row: usize, choices: usize| (row * row + seed * 31 + depth * 7 + row / 3) % choices;
+    let nulls = Some((0..rows).map(|row| draw(row, 7) > 0).collect());
+    let offsets = OffsetBuffer::<i32>::from_lengths((0..rows).map(|row| draw(row, 7) % 4));
+    let items = offsets[rows] as usize;
+    let field = |name: &str, values: &ArrayRef| Arc::new(Field::new(name, values.data_type().clone(), true));
+    match (depth, seed % 3) {
+        (0, _) => {
+            let numbers: ArrayRef =
+                Arc::new(Int32Array::new((0..rows).map(|row| draw(row, 99) as i32).collect(), nulls));
+            use DataType::*;
+            let types =
+                [Utf8, Boolean, Float64, Int8, UInt16, UInt64, Float32, Decimal128(7, 2), Decimal128(12, 0), Date32];
+            cast(&numbers, &types[seed % types.len()]).unwrap()
+        }
+        (_, 0) => {
+            let values = nested(seed / 3, items, depth - 1);
+            Arc::new(ListArray::new(field("item", &values), offsets, values, nulls))
+        }
+        (_, 1) => {
+            let [a, b] = [seed / 3, seed / 3 + 1].map(|seed| nested(seed, rows, depth - 1));
+            Arc::new(StructArray::new(vec![field("a", &a), field("b", &b)].into(), vec![a, b], nulls))
+        }
+        _ => {
+            let (keys, values) = (Int32Array::from_iter_values(0..items as i32), nested(seed / 3, items, depth - 1));
+            let key = Arc::new(Field::new("key", DataType::Int32, false));
+            let pairs = StructArray::from(vec![(key, Arc::new(keys) as ArrayRef), (field("value", &values), values)]);
+            let entries = Arc::new(Field::new("entries", pairs.data_type().clone(), false));
+            Arc::new(MapArray::new(entries, offsets, pairs, nulls, false))
+        }
+    }
+}
+
+#[test]
+fn nested_columns_come_back_as_they_were() {
+    let shapes = (0..4).flat_map(|depth| (0..27).map(move |seed| (seed * 10 + seed / 3, depth)));
+    let columns = shapes.map(|(seed, depth)| (format!("c{seed}_{depth}"), nested(seed, 60, depth), true));
+    let rows = RecordBatch::try_from_iter_with_nullable(columns).unwrap();
+    let (dir, source) = (tempdir().unwrap(), Memory::new([("t", rows.clone())]));
+    // The smaller row groups are slices of one batch.
+    for keys in ["", "row_group_rows: 4"] {
+        assert_eq!(read(dir.path(), &source.write(dir.path(), keys)).columns(), rows.columns());
+    }
+    source.write(dir.path(), "sort_by: c0_0");
+}
+
+#[test]
+fn lists_of_one_length_and_bytes_keep_their_values() {
+    let vectors = (0..50).map(|n| (n % 5 > 0).then_some([Some(n as f32), None]));
+    let rows = batch([
+        ("vector", Arc::new(FixedSizeListArray::from_iter_primitive::<Float32Type, _, _>(vectors, 2))),
+        ("bytes", Arc::new(BinaryArray::from_iter((0..50).map(|n| (n % 4 > 0).then(|| vec![255; n % 3]))))),
+    ]);
+    let (dir, source) = (tempdir().unwrap(), Memory::new([("t", rows)]));
+    let [sliced, sorted] = ["row_group_rows: 3", "sort_by: bytes"].map(|keys| source.write(dir.path(), keys));
+    assert_eq!((sliced.rows, sliced.fingerprint), (50, sorted.fingerprint));
+}
+
+#[test]
+fn units_that_parquet_lacks_are_stored_in_ones_that_it_has() {
+    let seconds = Arc::new(TimestampSecondArray::from(vec![Some(-1), None, Some(253_402_300_799)]));
+    let field = Arc::new(Field::new("at", seconds.data_type().clone(), true));
+    let rows = batch([
+        ("time", seconds.clone()),
+        ("clock", Arc::new(Time32SecondArray::from(vec![0, 1, 86_399]))),
+        ("day", Arc::new(Date64Array::from(vec![-86_400_000, 0, 86_400_000]))),
+        ("wait", Arc::new(DurationSecondArray::from(vec![1, 2, 3]))),
+        ("inner", Arc::new(StructArray::from(vec![(field, seconds as ArrayRef)]))),
+    ]);
+    let dir = tempdir().unwrap();
+    let stored = read(dir.path(), &Memory::new([("t", rows)]).write(dir.path(), ""));
+    assert_eq!(stored["time"].as_primitive::<TimestampMillisecondType>().value(0), -1000);
+    assert_eq!(stored["day"].data_type(), &DataType::Date32);
+
+    let beyond = batch([("time", Arc::new(TimestampSecondArray::from(vec![i64::MAX])))]);
+    assert!(Memory::new([("u", beyond)]).error(dir.path(), "").contains("column `time`"));
 }
