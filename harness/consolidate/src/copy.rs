@@ -30,10 +30,7 @@ pub(crate) fn copy(
     finish: impl FnOnce(&Path) -> Result<()>,
 ) -> Result<Summary> {
     let start = Instant::now();
-    let real = workspace::real_table(table)?;
-    if let Some(work) = workspace::existing(&real).filter(|work| crate::in_place::has_unfinished_work(work)) {
-        bail!("{} belongs to a run in place. Wait for it, or if it was interrupted, run it again", work.display());
-    }
+    let real = settled_table(table)?;
     let folders = select::walk_chosen(table, options)?;
     let table = select::chosen_table(table, folders, &options.partitions)?;
     let work = plan::table(&table, options, Destination::Copy)?;
@@ -74,6 +71,33 @@ pub(crate) fn copy(
     Ok(summary)
 }
 
+/// Fails where a copy to `out` could not start. It writes nothing.
+pub(crate) fn check(table: &Path, out: &Path) -> Result<()> {
+    let out = outside(out, workspace::whole_table(&settled_table(table)?))?;
+    ensure!(!storage::is_file(&out)?, "{} is a file; name a new folder", out.display());
+    let names = if storage::is_dir(&out)? { storage::names(&out)? } else { Vec::new() };
+    // Only a run can tell whether the files beside a work folder are its own.
+    ensure!(names.is_empty() || names.iter().any(|name| name == WORK_FOLDER), not_empty(&out));
+    if let Some(above) = out.ancestors().find(|path| !storage::is_remote(&out) && path.exists()) {
+        rustix::fs::access(above.join("."), rustix::fs::Access::WRITE_OK)
+            .with_context(|| format!("cannot create {} in {}", out.display(), above.display()))?;
+    }
+    Ok(())
+}
+
+pub(crate) fn not_empty(out: &Path) -> String {
+    format!("{} is not empty; name a new folder", out.display())
+}
+
+/// The real path of a table, unless a run in place may have some of its rows aside.
+fn settled_table(table: &Path) -> Result<PathBuf> {
+    let real = workspace::real_table(table)?;
+    if let Some(work) = workspace::existing(&real).filter(|work| crate::in_place::has_unfinished_work(work)) {
+        bail!("{} belongs to a run in place. Wait for it, or if it was interrupted, run it again", work.display());
+    }
+    Ok(real)
+}
+
 /// The lock on a destination.
 enum Hold {
     Disk(Workspace),
@@ -90,19 +114,25 @@ impl Hold {
             let workspace = Workspace::open(out)?;
             (is_vacant(out, &workspace)?, workspace.scratch()?, Self::Disk(workspace))
         };
-        ensure!(is_vacant, "{} is not empty; name a new folder", out.display());
+        ensure!(is_vacant, not_empty(out));
         Ok((hold, scratch.join("table")))
     }
 }
 
-/// `out` without symbolic links, its parent created.
-pub(crate) fn real_destination(out: &Path, table: &Path) -> Result<PathBuf> {
+/// `out` without symbolic links, unless it lies in `table`.
+fn outside(out: &Path, table: &Path) -> Result<PathBuf> {
     let mut real = storage::absolute(out)?;
     if !storage::is_remote(out) {
         let existing = real.ancestors().find(|path| path.exists()).context("the root folder is missing")?;
         real = fs::canonicalize(existing)?.join(real.strip_prefix(existing)?).components().collect();
     }
     ensure!(!real.starts_with(table), "{} lies in the table; to consolidate in place, leave out --out", out.display());
+    Ok(real)
+}
+
+/// The same, with its parent created.
+pub(crate) fn real_destination(out: &Path, table: &Path) -> Result<PathBuf> {
+    let real = outside(out, table)?;
     if let Some(parent) = real.parent().filter(|_| !storage::is_remote(out)) {
         fs::create_dir_all(parent).with_context(|| format!("cannot create {}", parent.display()))?;
     }
@@ -190,7 +220,7 @@ fn record(summary: &mut Summary, partition: &Partition, staged: Staged) {
 }
 
 pub(crate) fn copy_folder_rights(table: &Path, folders: &[&Path], copy: &Path) -> Result<()> {
-    folders.iter().try_for_each(|relative| {
+    folders.par_iter().try_for_each(|relative| {
         let from = table.join(relative);
         Rights::of_folder(&from)
             .and_then(|rights| rights.give_to(&copy.join(relative), Destination::Copy))

@@ -27,10 +27,10 @@ mod workspace;
 use std::path::Path;
 
 pub use inspect::{Inspection, Preview, inspect, preview};
-pub use options::{Destination, Options};
+use options::Destination;
+pub use options::Options;
 pub use purge::{Purge, parse_age};
 pub use select::Selector;
-
 pub use summary::{Note, NoteKind, Summary};
 
 /// Merges the small files of the chosen partitions in place, after finishing what an interrupted run left.

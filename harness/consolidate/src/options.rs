@@ -38,7 +38,7 @@ impl Default for Options {
 
 /// Where the result goes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Destination {
+pub(crate) enum Destination {
     InPlace,
     Copy,
 }

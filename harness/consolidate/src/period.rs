@@ -43,15 +43,15 @@ impl Period {
         Some(Self { start, end: start.checked_add_months(Months::new(months))? })
     }
 
-    /// The period of the partition, by the given key or by its only date. `Err` lists keys that rival each other.
+    /// The period of the partition, by the given key or by its only date, and that key. `Err` lists keys that rival each other.
     ///
     /// A period within another, as in `month=2024-01/day=2024-01-31`, refines it and is no rival.
-    pub fn of(values: &[KeyValue], key: Option<&str>) -> Result<Option<Self>, Vec<String>> {
+    pub fn of<'a>(values: &'a [KeyValue], key: Option<&str>) -> Result<Option<(&'a str, Self)>, Vec<String>> {
         let is_wanted = |name: &str| key.is_none_or(|key| key.eq_ignore_ascii_case(name));
         let calendar = Self::of_calendar(values).filter(|_| CALENDAR.iter().any(|name| is_wanted(name)));
         let mut found: Vec<_> = (values.iter().filter(|(name, _)| is_wanted(name)))
             .filter_map(|(name, value)| Some((name.as_str(), Self::of_value(name, value.as_deref()?)?)))
-            .chain(calendar.map(|period| ("year", period)))
+            .chain(calendar)
             .collect();
         if let (Some((known, _)), None) = (found.first(), key)
             && let Some((unclear, _)) = values.iter().find(|pair| is_unclear_date(pair))
@@ -60,7 +60,7 @@ impl Period {
         }
         found.sort_by_key(|(_, period)| period.end - period.start);
         if found.windows(2).all(|pair| pair[0].1 != pair[1].1 && pair[1].1.contains(pair[0].1.start)) {
-            Ok(found.first().map(|(_, period)| *period))
+            Ok(found.first().copied())
         } else {
             Err(found.iter().map(|(name, _)| (*name).to_owned()).collect())
         }
@@ -85,16 +85,17 @@ impl Period {
         }
     }
 
-    fn of_calendar(values: &[KeyValue]) -> Option<Self> {
+    /// With the finest key that it goes by.
+    fn of_calendar(values: &[KeyValue]) -> Option<(&'static str, Self)> {
         let [year, month, day] = CALENDAR.map(|key| {
             let (_, value) = values.iter().find(|(name, _)| name.eq_ignore_ascii_case(key))?;
             value.as_deref()?.parse::<u16>().ok()
         });
         let year = year.filter(|year| (1900..2100).contains(year))?;
         let date = |month: u16, day: u16| NaiveDate::from_ymd_opt(year.into(), month.into(), day.into());
-        let of_day = || Self::days(date(month?, day?)?, 1);
-        let of_month = || Self::months(date(month?, 1)?, 1);
-        of_day().or_else(of_month).or_else(|| Self::months(date(1, 1)?, 12))
+        let of_day = || Some(("day", Self::days(date(month?, day?)?, 1)?));
+        let of_month = || Some(("month", Self::months(date(month?, 1)?, 1)?));
+        of_day().or_else(of_month).or_else(|| Some(("year", Self::months(date(1, 1)?, 12)?)))
     }
 }
 
@@ -116,7 +117,7 @@ mod tests {
 
     fn period(path: &str, key: Option<&str>) -> Result<Option<String>, Vec<String>> {
         let values: Vec<_> = partition_values(Path::new(path)).collect();
-        Ok(Period::of(&values, key)?.map(|period| format!("{} {}", period.start, period.end)))
+        Ok(Period::of(&values, key)?.map(|(_, period)| format!("{} {}", period.start, period.end)))
     }
 
     #[test]

@@ -1,27 +1,31 @@
 //! Removing the partitions whose date is long past.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use bytesize::ByteSize;
 use chrono::{Local, NaiveDate, TimeDelta};
 use indicatif::ProgressBar;
-use itertools::Itertools;
+use itertools::{Either, Itertools};
+use layoutbench_spec::format::{bytes, counted};
 use layoutbench_tables::discover::{Folder, partition_values, walk};
+use layoutbench_tables::listing::Listing;
 use layoutbench_tables::storage::{self, WorkFolder};
 use layoutbench_tables::{hive, os};
 use rayon::prelude::*;
 
+use crate::batch::deleters;
 use crate::checkpoint::PASS;
 use crate::in_place::{recover, refuse_file_index};
 use crate::on_store;
 use crate::period::{KeyValue, Period};
-use crate::summary::count;
 use crate::workspace::{self, Workspace};
+
+/// How many partitions are taken out of the table before their files are deleted.
+const BATCH: usize = 4096;
 
 /// The partitions that have expired. Its text is SQL comments, so that it can precede [`Purge::delete`]'s statements.
 pub struct Purge {
@@ -30,6 +34,8 @@ pub struct Purge {
     /// The folder that was named, which may be one of the table's partitions.
     root: PathBuf,
     first_kept_day: NaiveDate,
+    /// The partition keys that gave the dates.
+    keys: BTreeSet<String>,
     expired: Vec<Leaf>,
     /// Partitions that stay whatever their age, each with the reason.
     spared: Vec<(PathBuf, &'static str)>,
@@ -41,13 +47,15 @@ struct Leaf {
     path: PathBuf,
     files: usize,
     bytes: u64,
+    /// The folder holds nothing but the data files that these count.
+    is_plain: bool,
 }
 
 /// An age such as `90d`.
 pub fn parse_age(text: &str) -> Result<Duration> {
     let mut units = text.split(|character: char| !character.is_alphabetic());
     ensure!(!units.any(|unit| unit == "m"), "`m` could be minutes or months; write `6months`");
-    Ok(humantime::parse_duration(text)?)
+    layoutbench_spec::parse_time(text)
 }
 
 impl Purge {
@@ -59,37 +67,36 @@ impl Purge {
         let whole = workspace::whole_table(&root).to_owned();
         let leaves = leaves(&walk(&root, &|_| true)?, &whole)?;
 
-        let mut purge = Self { table: whole, root, first_kept_day, expired: Vec::new(), spared: Vec::new() };
-        let mut has_dates = false;
+        let (mut keys, mut old, mut spared) = (BTreeSet::new(), Vec::new(), Vec::new());
         for leaf in leaves {
-            let period = Period::of(&leaf.values(), key).map_err(|keys| {
+            let values = leaf.values();
+            let period = Period::of(&values, key).map_err(|keys| {
                 anyhow!("{} has several dates; choose one with --key: {}", leaf.path.display(), keys.join(" or "))
             })?;
-            has_dates |= period.is_some();
-            let folder = purge.table.join(&leaf.path);
+            keys.extend(period.map(|(key, _)| key.to_owned()));
             match period {
-                None => purge.spared.push((leaf.path, "not plainly a date")),
-                Some(period) if period.end > first_kept_day => {}
-                Some(_) if storage::real(&folder)? != folder => {
-                    purge.spared.push((leaf.path, "a symbolic link leads to it"))
-                }
-                Some(_) => purge.expired.push(leaf),
+                None => spared.push((leaf.path, "not plainly a date")),
+                Some((_, period)) => old.extend((period.end <= first_kept_day).then_some(leaf)),
             }
         }
         ensure!(
-            has_dates,
+            !keys.is_empty(),
             "{} has no partition {} plainly a date, such as day=2024-01-31 or year=2024/month=1{}",
             table.display(),
             key.map_or("key that is".to_owned(), |key| format!("whose key {key} is")),
-            purge
-                .spared
-                .first()
-                .map(|(path, _)| format!("; its partitions are like {}", path.display()))
-                .unwrap_or_default()
+            spared.first().map(|(path, _)| format!("; its partitions are like {}", path.display())).unwrap_or_default()
         );
-        let Self { table, expired, .. } = &mut purge;
-        storage::concurrently(table, || expired.par_iter_mut().try_for_each(|leaf| leaf.measure(table)))?;
-        Ok(purge)
+        let examine = |mut leaf: Leaf| {
+            let folder = whole.join(&leaf.path);
+            if storage::real(&folder)? != folder {
+                return Ok(Either::Right((leaf.path, "a symbolic link leads to it")));
+            }
+            leaf.measure(&folder).map(|()| Either::Left(leaf))
+        };
+        let old = storage::concurrently(table, || old.into_par_iter().map(examine).collect::<Result<Vec<_>>>())?;
+        let (expired, linked): (_, Vec<_>) = old.into_iter().partition_map(|leaf| leaf);
+        spared.extend(linked);
+        Ok(Self { table: whole, root, first_kept_day, keys, expired, spared })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -139,20 +146,24 @@ impl Purge {
         recover(&workspace, PASS)?;
         workspace.refuse_runs_within(&walk(&self.root, &|_| true)?)?;
         refuse_file_index(&self.table)?;
-        for leaf in &self.expired {
-            let folder = self.table.join(&leaf.path);
-            // One rename, so that no reader finds half a partition.
-            os::rename_new(&folder, &workspace.scratch()?.join("partition"))
-                .with_context(|| format!("cannot remove {}", folder.display()))?;
-            report(leaf)?;
-            workspace.clear_scratch()?;
-            // A parent that still holds something refuses to go.
-            let _ = folder
-                .ancestors()
-                .skip(1)
-                .take_while(|parent| *parent != self.root && *parent != self.table)
-                .try_for_each(fs::remove_dir);
-            progress.inc(1);
+        let (scratch, deleters) = (workspace.scratch()?, deleters()?);
+        for leaves in self.expired.chunks(BATCH) {
+            let bins: Vec<_> = (0..leaves.len()).map(|number| scratch.join(number.to_string())).collect();
+            for (leaf, bin) in leaves.iter().zip(&bins) {
+                let folder = self.table.join(&leaf.path);
+                // One rename, so that no reader finds half a partition.
+                os::rename_new(&folder, bin).with_context(|| format!("cannot remove {}", folder.display()))?;
+                report(leaf)?;
+                // A parent that still holds something refuses to go.
+                let _ = (folder.ancestors().skip(1))
+                    .take_while(|parent| *parent != self.root && *parent != self.table)
+                    .try_for_each(fs::remove_dir);
+            }
+            let delete = |bin: &PathBuf| {
+                progress.inc(1);
+                fs::remove_dir_all(bin).with_context(|| format!("cannot delete {}", bin.display()))
+            };
+            deleters.install(|| bins.par_iter().try_for_each(delete))?;
         }
         Ok(())
     }
@@ -164,19 +175,28 @@ impl fmt::Display for Purge {
         for (path, reason) in &self.spared {
             writeln!(f, "-- kept     {}: {reason}", one_line(path))?;
         }
-        for Leaf { path, files, bytes } in &self.expired {
-            writeln!(f, "-- expired  {}: {}, {}", one_line(path), count(*files, "file"), ByteSize(*bytes))?;
+        for leaf in &self.expired {
+            let (files, size) = (counted(leaf.files, "file"), bytes(leaf.bytes as f64));
+            writeln!(f, "-- expired  {}: {files}, {size}", one_line(&leaf.path))?;
         }
-        let bytes = ByteSize(self.expired.iter().map(|leaf| leaf.bytes).sum());
-        write!(f, "-- {} ({bytes}) wholly before {}", count(self.expired.len(), "partition"), self.first_kept_day)
+        write!(
+            f,
+            "-- {} ({}) wholly before {}, by the key {}",
+            counted(self.expired.len(), "partition"),
+            bytes(self.expired.iter().map(|leaf| leaf.bytes as f64).sum()),
+            self.first_kept_day,
+            self.keys.iter().map(|key| one_line(key.as_ref())).join(" or ")
+        )
     }
 }
 
 impl Leaf {
     /// Counts all that deleting the folder would take, data or not.
-    fn measure(&mut self, table: &Path) -> Result<()> {
-        let files = storage::files_below(&table.join(&self.path))?;
-        (self.files, self.bytes) = (files.len(), files.iter().map(|file| file.size).sum());
+    fn measure(&mut self, folder: &Path) -> Result<()> {
+        if !self.is_plain {
+            let files = storage::files_below(folder)?;
+            (self.files, self.bytes) = (files.len(), files.iter().map(|file| file.size).sum());
+        }
         Ok(())
     }
 
@@ -185,7 +205,7 @@ impl Leaf {
     }
 }
 
-/// The innermost `key=value` folders, not yet measured.
+/// The innermost `key=value` folders, with their data files counted.
 fn leaves(folders: &[Folder], table: &Path) -> Result<Vec<Leaf>> {
     let is_partition =
         |folder: &&Folder| folder.path.file_name().and_then(|name| hive::parse_folder_name(name.to_str()?)).is_some();
@@ -201,7 +221,10 @@ fn leaves(folders: &[Folder], table: &Path) -> Result<Vec<Leaf>> {
             folder.path.display(),
             table.display()
         );
-        leaves.push(Leaf { path, files: 0, bytes: 0 });
+        let Listing { files, folders, hidden, empty, other } = &folder.listing;
+        let is_plain = [folders, hidden, empty, other].iter().all(|names| names.is_empty())
+            && files.iter().all(|file| !file.is_link);
+        leaves.push(Leaf { path, files: files.len(), bytes: files.iter().map(|file| file.size).sum(), is_plain });
     }
     Ok(leaves)
 }

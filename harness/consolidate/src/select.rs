@@ -50,7 +50,7 @@ impl Selector {
     /// `None` if these keys do not decide it.
     fn matches(&self, values: &[KeyValue]) -> Option<bool> {
         match &self.wanted {
-            Wanted::Day(day) => Some(Period::of(values, self.key.as_deref()).ok()??.contains(*day)),
+            Wanted::Day(day) => Some(Period::of(values, self.key.as_deref()).ok()??.1.contains(*day)),
             Wanted::Value(wanted) => {
                 let key = self.key.as_deref()?;
                 let (_, value) = values.iter().find(|(name, _)| name.eq_ignore_ascii_case(key))?;

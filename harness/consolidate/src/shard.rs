@@ -131,11 +131,7 @@ impl Job<'_> {
         let parts = self.shard.all().map(|shard| self.part(shard)).collect_vec();
         if !self.has_made(&self.out)? {
             let names = if storage::is_dir(&self.out)? { storage::names(&self.out)? } else { Vec::new() };
-            ensure!(
-                names.iter().all(|name| name == WORK_FOLDER),
-                "{} is not empty; name a new folder",
-                self.out.display()
-            );
+            ensure!(names.iter().all(|name| name == WORK_FOLDER), copy::not_empty(&self.out));
             let made: Vec<bool> = parts.iter().map(|part| self.has_made(part)).try_collect()?;
             if made.contains(&false) {
                 return Ok(made.iter().positions(|made| !made).map(|index| index + 1).collect());

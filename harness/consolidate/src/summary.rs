@@ -3,8 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use bytesize::ByteSize;
-use indicatif::HumanCount;
+use layoutbench_spec::format::{bytes, count, counted, seconds};
 use layoutbench_tables::Table;
 use serde::Serialize;
 
@@ -55,25 +54,20 @@ impl Summary {
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.notes.iter().try_for_each(|note| writeln!(f, "{note}"))?;
-        let (before, after) = (count(self.files_before, "file"), count(self.files_after, "file"));
-        let partitions = count(self.partitions, "partition");
+        let (before, after) = (counted(self.files_before, "file"), counted(self.files_after, "file"));
+        let partitions = counted(self.partitions, "partition");
         if self.partitions_merged == 0 {
             return write!(f, "Nothing merged: {after} in {partitions}");
         }
         write!(
             f,
-            "Merged {} of {partitions} in {:.1} s: {before} ({}) -> {after} ({})",
-            HumanCount(self.partitions_merged as u64),
-            self.seconds,
-            ByteSize(self.bytes_before),
-            ByteSize(self.bytes_after)
+            "Merged {} of {partitions} in {}: {before} ({}) -> {after} ({})",
+            count(self.partitions_merged as f64),
+            seconds(self.seconds),
+            bytes(self.bytes_before as f64),
+            bytes(self.bytes_after as f64)
         )
     }
-}
-
-/// Such as `1 file` and `141,000 files`.
-pub(crate) fn count(number: usize, noun: &str) -> String {
-    format!("{} {noun}{}", HumanCount(number as u64), if number == 1 { "" } else { "s" })
 }
 
 /// Something that the user should know about a file or a partition.

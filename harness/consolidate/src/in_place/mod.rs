@@ -47,7 +47,7 @@ pub(crate) fn consolidate_with(
 
     let folders = select::walk_chosen(&root, options)?;
     workspace.refuse_runs_within(&folders)?;
-    let surroundings = Surroundings::of(&folders);
+    let surroundings = Surroundings::of(&folders, &root);
     let table = select::chosen_table(&root, folders, &options.partitions)?;
     let stager = Stager { options, destination: Destination::InPlace, format: table.format, progress, checkpoint };
     let mut run = Run { workspace: &workspace, stager, summary: Summary::unchanged(&table) };
@@ -82,16 +82,22 @@ impl Run<'_> {
         }
         refuse_file_index(&self.workspace.table)?;
         let can_swap = self.workspace.can_swap()?;
+        let obstacle = |partition: &Partition| {
+            let note = surroundings[&partition.folder].obstacle(partition, &table.root);
+            if note.is_some() || workspace::on_one_mount(&partition.folder, &self.workspace.path)? {
+                return anyhow::Ok(note);
+            }
+            let reason = "it is on another file system than the table; use --out";
+            Ok(Some(Note::new(NoteKind::Blocked, &partition.folder, reason)))
+        };
+        let due: Vec<_> = table.partitions.into_iter().zip(groups).filter(|(_, groups)| !groups.is_empty()).collect();
+        let obstacles: Vec<_> = due.par_iter().map(|(partition, _)| obstacle(partition)).collect::<Result<_>>()?;
         let mut jobs = Vec::new();
-        for (partition, groups) in table.partitions.into_iter().zip(groups).filter(|(_, groups)| !groups.is_empty()) {
-            let surroundings = &surroundings[&partition.folder];
-            if let Some(note) = surroundings.obstacle(&partition, &table.root) {
+        for ((partition, groups), obstacle) in due.into_iter().zip(obstacles) {
+            if let Some(note) = obstacle {
                 self.summary.notes.push(note);
-            } else if !workspace::on_one_mount(&partition.folder, &self.workspace.path)? {
-                let reason = "it is on another file system than the table; use --out";
-                self.summary.notes.push(Note::new(NoteKind::Blocked, partition.folder, reason));
             } else {
-                let method = self.method(&partition, surroundings, can_swap)?;
+                let method = self.method(&partition, &surroundings[&partition.folder], can_swap)?;
                 jobs.push(Job { partition, groups, method, slot: recover::slot_path(self.workspace, jobs.len()) });
             }
         }

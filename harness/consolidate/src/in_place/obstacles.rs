@@ -4,19 +4,19 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
-use chrono::{DateTime, Utc};
+use chrono::DateTime;
 use itertools::Itertools;
 use layoutbench_tables::discover::Folder;
 use layoutbench_tables::listing::format_of_content;
-use layoutbench_tables::{DataFile, Partition, storage};
+use layoutbench_tables::{DataFile, Partition, hive, storage};
 use rustix::fs::{Access, access};
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::survey::is_being_written;
-use crate::{Note, NoteKind};
+use crate::{Note, NoteKind, workspace};
 
 /// Where Hadoop, Hive, Spark and Impala jobs put files until they commit.
 const JOB_FOLDERS: [&str; 5] = ["_temporary", ".hive-staging", ".spark-staging", "_tmp.", "_task_tmp."];
@@ -38,11 +38,14 @@ pub(crate) struct Surroundings {
     pub has_subfolders: bool,
     /// A listed symbolic link points to one of its files, and would dangle.
     is_linked_to: bool,
+    /// The folder of a job, further up in the table, that has output for this partition.
+    job_above: Option<PathBuf>,
 }
 
 impl Surroundings {
-    /// The surroundings of each folder with data files, by its path.
-    pub fn of(folders: &[Folder]) -> HashMap<PathBuf, Self> {
+    /// The surroundings of each folder with data files, by its path. `root` is the real path of the first folder.
+    pub fn of(folders: &[Folder], root: &Path) -> HashMap<PathBuf, Self> {
+        let mut targets_of_jobs = targets_of_jobs(folders, root);
         let links = folders.iter().flat_map(|folder| {
             folder.listing.files.iter().filter(|file| file.is_link).map(|file| folder.path.join(&*file.name))
         });
@@ -50,13 +53,14 @@ impl Surroundings {
             links.filter_map(|link| Some(fs::canonicalize(link).ok()?.parent()?.to_owned())).collect();
         let with_data = folders.iter().filter(|folder| !folder.listing.files.is_empty());
         with_data
-            .map(|Folder { path, listing, .. }| {
+            .map(|Folder { path, relative, listing }| {
                 let others = listing.hidden.iter().chain(&listing.empty).chain(&listing.other);
                 // There is a checksum for each data file, and none is written without its data file.
                 let others = others.filter(|name| !name.ends_with(".crc")).cloned().collect();
                 let is_linked_to =
                     !targets.is_empty() && fs::canonicalize(path).is_ok_and(|real| targets.contains(&real));
-                (path.clone(), Self { others, has_subfolders: !listing.folders.is_empty(), is_linked_to })
+                let job_above = targets_of_jobs.remove(&root.join(relative));
+                (path.clone(), Self { others, has_subfolders: !listing.folders.is_empty(), is_linked_to, job_above })
             })
             .collect()
     }
@@ -68,7 +72,8 @@ impl Surroundings {
             .or_else(|| self.depends_on_names(partition, root))
             .map(|reason| note(NoteKind::Blocked, reason)))
         .or_else(|| {
-            Some(note(NoteKind::Busy, format!("skipped, as a writer is at work on {}", self.in_use(partition)?)))
+            let place = self.job_above.as_deref().or_else(|| self.in_use(partition).map(Path::new))?;
+            Some(note(NoteKind::Busy, format!("skipped, as a writer is at work on {}", place.display())))
         })
     }
 
@@ -92,7 +97,8 @@ impl Surroundings {
             if path.is_file() {
                 is_being_written(&path)
             } else {
-                JOB_FOLDERS.iter().any(|prefix| name.starts_with(prefix)) && changed_lately(&path)
+                // A folder that cannot be listed may be in use.
+                is_job_folder(name) && !active_folders(&path).is_ok_and(|folders| folders.is_empty())
             }
         })
     }
@@ -109,16 +115,46 @@ fn blocker(partition: &Partition, root: &Path) -> Option<String> {
     access(&real, Access::WRITE_OK).err().map(|error| format!("cannot write to it: {error}"))
 }
 
-fn changed_lately(folder: &Path) -> bool {
-    if storage::is_remote(folder) {
-        let is_recent = |file: &DataFile| {
-            (Utc::now() - DateTime::from_timestamp_nanos(file.modified)).to_std().unwrap_or_default() < ABANDONED_AFTER
+fn is_job_folder(name: &str) -> bool {
+    JOB_FOLDERS.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// The folders within a job's folder, by their paths from there. There are none if the job is abandoned.
+fn active_folders(job: &Path) -> Result<Vec<PathBuf>> {
+    let entries: Vec<(Option<PathBuf>, SystemTime)> = if storage::is_remote(job) {
+        let folder = |file: &DataFile| Path::new(&*file.name).parent().map(Path::to_owned);
+        let files = storage::files_below(job)?;
+        files.iter().map(|file| (folder(file), DateTime::from_timestamp_nanos(file.modified).into())).collect()
+    } else {
+        // Entries come and go as the job's tasks commit.
+        let describe = |entry: DirEntry| {
+            let folder = entry.path().strip_prefix(job).ok().filter(|_| entry.file_type().is_dir());
+            Some((folder.map(Path::to_owned), entry.metadata().ok()?.modified().ok()?))
         };
-        // A folder that cannot be listed may be in use.
-        return storage::files_below(folder).ok().is_none_or(|files| files.iter().any(is_recent));
+        WalkDir::new(job).into_iter().flatten().filter_map(describe).collect()
+    };
+    let is_active = entries.iter().any(|(_, time)| time.elapsed().unwrap_or_default() < ABANDONED_AFTER);
+    Ok(entries.into_iter().filter(|_| is_active).filter_map(|(folder, _)| folder).collect())
+}
+
+/// The partitions that jobs have output for, each with the job's folder. A job that writes many partitions keeps
+/// that folder above them, with a `key=value` folder for each at some depth.
+fn targets_of_jobs(folders: &[Folder], root: &Path) -> HashMap<PathBuf, PathBuf> {
+    let listed = folders.iter().filter(|folder| !folder.listing.folders.is_empty());
+    let listed = listed.map(|folder| (root.join(&folder.relative), folder.listing.hidden.clone()));
+    let above = root.ancestors().skip(1).take_while(|folder| folder.starts_with(workspace::whole_table(root)));
+    // What a job commits unnoticed counts as arriving meanwhile, so a folder that cannot be listed is no danger.
+    let above = above.map(|folder| (folder.to_owned(), storage::names(folder).unwrap_or_default()));
+    let mut targets = HashMap::new();
+    for (folder, names) in listed.chain(above) {
+        for job in names.iter().filter(|name| is_job_folder(name)).map(|name| folder.join(name)) {
+            for entry in active_folders(&job).unwrap_or_default() {
+                let keys = entry.iter().filter(|name| name.to_str().and_then(hive::parse_folder_name).is_some());
+                targets.insert(folder.join(keys.collect::<PathBuf>()), job.clone());
+            }
+        }
     }
-    let times = WalkDir::new(folder).into_iter().filter_map(|entry| entry.ok()?.metadata().ok()?.modified().ok());
-    times.into_iter().any(|time| time.elapsed().unwrap_or_default() < ABANDONED_AFTER)
+    targets
 }
 
 /// Dask and old Spark write an index of row groups that their readers use in place of a listing.

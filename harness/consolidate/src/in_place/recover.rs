@@ -6,19 +6,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use layoutbench_tables::os;
 use layoutbench_tables::shard::Shard;
-use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
 
 use super::journal::Journal;
 use super::slot::{JOURNAL, Slot};
+use crate::batch::deleters;
 use crate::checkpoint::Checkpoint;
 use crate::workspace::Workspace;
 use crate::{Note, NoteKind};
 
 const PREFIX: &str = "slot-";
-
-/// A deletion mostly waits, on a network file system or a disk that discards freed blocks, so many overlap well.
-const DELETERS: usize = 48;
 
 pub(super) fn slot_path(workspace: &Workspace, number: usize) -> PathBuf {
     workspace.path.join(format!("{PREFIX}{number}"))
@@ -51,8 +48,7 @@ pub(super) fn finish(slots: &mut [Slot]) -> Result<Vec<bool>> {
     let merged =
         slots.par_iter_mut().map(|slot| slot.settle().with_context(|| context(slot))).collect::<Result<_>>()?;
     os::sync_all(&slots.iter().flat_map(Slot::settled_paths).collect::<Vec<_>>()).context("cannot flush the change")?;
-    let deleters = ThreadPoolBuilder::new().num_threads(DELETERS).build().context("cannot start threads")?;
-    deleters.install(|| slots.par_iter_mut().try_for_each(|slot| slot.clear().with_context(|| context(slot))))?;
+    deleters()?.install(|| slots.par_iter_mut().try_for_each(|slot| slot.clear().with_context(|| context(slot))))?;
     Ok(merged)
 }
 

@@ -4,8 +4,9 @@ mod text;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use indicatif::ProgressBar;
 use layoutbench_spec::Format;
 use layoutbench_tables::{Partition, Table, storage};
@@ -14,8 +15,9 @@ use serde::Serialize;
 
 pub use self::text::Preview;
 use crate::in_place::{Surroundings, has_unfinished_work, refuse_file_index};
+use crate::merge::{Description, Summarizer};
 use crate::plan::{self, Group};
-use crate::{Destination, Note, NoteKind, Options, merge, select, workspace};
+use crate::{Destination, Note, NoteKind, Options, copy, select, workspace};
 
 const VERSION: u32 = 1;
 
@@ -79,8 +81,10 @@ pub fn inspect(table: &Path, options: &Options, progress: &ProgressBar) -> Resul
     Ok(examine(table, options, Destination::InPlace, progress)?.0)
 }
 
-/// What a consolidation would do. It fails where planning that consolidation would.
-pub fn preview(table: &Path, options: &Options, destination: Destination, progress: &ProgressBar) -> Result<Preview> {
+/// What a consolidation in place or into `out` would do. It fails where planning that consolidation would.
+pub fn preview(table: &Path, out: Option<&Path>, options: &Options, progress: &ProgressBar) -> Result<Preview> {
+    out.map(|out| copy::check(table, out)).transpose()?;
+    let destination = if out.is_some() { Destination::Copy } else { Destination::InPlace };
     let (inspection, refusal) = examine(table, options, destination, progress)?;
     refusal.map_or(Ok(Preview(inspection)), Err)
 }
@@ -92,24 +96,24 @@ fn examine(
     progress: &ProgressBar,
 ) -> Result<(Inspection, Option<anyhow::Error>)> {
     let folders = select::walk_chosen(root, options)?;
-    let surroundings = Surroundings::of(&folders);
-    let table = select::chosen_table(root, folders, &options.partitions)?;
     let real = workspace::real_table(root)?;
+    let surroundings = Surroundings::of(&folders, &real);
+    let table = select::chosen_table(root, folders, &options.partitions)?;
     let in_place = destination == Destination::InPlace;
     progress.set_length(table.file_count() as u64);
 
     let mut inspection = Inspection::new(&table, options);
     let mut refusal = refuse_file_index(workspace::whole_table(&real)).err().filter(|_| in_place);
-    let mut known = BTreeMap::new();
+    let (mut known, summarizer) = (BTreeMap::new(), Summarizer::new(options.for_merge(destination)));
     for partitions in table.partitions.chunks(256) {
         let study = |partition: &Partition| {
             let groups = plan::groups(partition, options, destination);
             let changes = in_place && groups.as_ref().is_ok_and(|groups| !groups.is_empty());
             let obstacle = changes.then(|| surroundings[&partition.folder].obstacle(partition, &real)).flatten();
-            Ok((Footers::read(partition, progress)?, groups, obstacle))
+            Ok((Footers::read(partition, &summarizer, progress)?, groups, obstacle))
         };
         let studies = storage::concurrently(root, || partitions.par_iter().map(study).collect::<Result<Vec<_>>>())?;
-        for (partition, (footers, groups, obstacle)) in partitions.iter().zip(studies) {
+        for (partition, (mut footers, groups, obstacle)) in partitions.iter().zip(studies) {
             let mut groups = groups.unwrap_or_else(|error| {
                 refusal.get_or_insert(error);
                 Vec::new()
@@ -118,7 +122,14 @@ fn examine(
                 inspection.notes.push(note);
                 groups.clear();
             }
-            let counts = footers.counts(partition, &groups, options, destination);
+            let mut sets = Vec::new();
+            for group in &groups {
+                match footers.sets(partition, group, options.rewrites_all(destination)) {
+                    Ok(own) => sets.extend(own),
+                    Err(error) => drop(refusal.get_or_insert(error)),
+                }
+            }
+            let counts = footers.counts(partition, &sets, options);
             inspection.add(partition, counts, footers, &mut known);
         }
     }
@@ -158,9 +169,9 @@ impl Inspection {
     /// `known` maps each kind of file to its position in the schemas.
     fn add(&mut self, partition: &Partition, counts: Counts, footers: Footers, known: &mut BTreeMap<u64, usize>) {
         let mut schemas = Vec::new();
-        for (kind, Schema { columns, codec, files }) in footers.schemas {
-            let position = *known.entry(kind).or_insert_with(|| {
-                self.schemas.push(Schema { columns, codec, files: 0 });
+        for (kind, files) in footers.schemas.into_values() {
+            let position = *known.entry(kind.id).or_insert_with(|| {
+                self.schemas.push(Schema { columns: kind.schema.clone(), codec: kind.codec.clone(), files: 0 });
                 self.schemas.len() - 1
             });
             self.schemas[position].files += files;
@@ -185,22 +196,23 @@ struct Footers {
     row_groups: usize,
     /// For each file; `None` if it is damaged.
     kinds: Vec<Option<u64>>,
-    schemas: BTreeMap<u64, Schema>,
+    /// Each kind by its id, with its number of files.
+    schemas: BTreeMap<u64, (Arc<Description>, usize)>,
     notes: Vec<Note>,
 }
 
 impl Footers {
-    fn read(partition: &Partition, progress: &ProgressBar) -> Result<Self> {
+    fn read(partition: &Partition, summarizer: &Summarizer, progress: &ProgressBar) -> Result<Self> {
         let mut footers = Self::default();
         for files in partition.files.chunks(1024) {
-            let summaries: Vec<_> = files.par_iter().map(|file| merge::summarize(&partition.path(file))).collect();
+            let summaries: Vec<_> = files.par_iter().map(|file| summarizer.summarize(&partition.path(file))).collect();
             for (file, summary) in files.iter().zip(summaries) {
-                footers.kinds.push(summary.as_ref().ok().map(|summary| summary.kind));
+                footers.kinds.push(summary.as_ref().ok().map(|summary| summary.kind.id));
                 match summary {
-                    Ok(merge::Summary { rows, row_groups, codec, schema: columns, kind, .. }) => {
-                        footers.rows += rows;
-                        footers.row_groups += row_groups;
-                        footers.schemas.entry(kind).or_insert(Schema { columns, codec, files: 0 }).files += 1;
+                    Ok(summary) => {
+                        footers.rows += summary.rows;
+                        footers.row_groups += summary.row_groups;
+                        footers.schemas.entry(summary.kind.id).or_insert((summary.kind, 0)).1 += 1;
                     }
                     Err(error) if error.is::<storage::Failure>() => {
                         return Err(error.context(format!("cannot read {}", partition.path(file).display())));
@@ -215,18 +227,31 @@ impl Footers {
         Ok(footers)
     }
 
-    fn counts(&self, partition: &Partition, groups: &[Group], options: &Options, destination: Destination) -> Counts {
-        let mut sets = BTreeMap::<_, (usize, u64)>::new();
-        for (number, group) in groups.iter().enumerate() {
-            for (index, kind) in group.files.iter().filter_map(|&index| Some((index, self.kinds[index]?))) {
-                let (files, bytes) = sets.entry((number, kind)).or_default();
-                *files += 1;
-                *bytes += partition.files[index].size;
-            }
+    /// The files of `group` that would be merged with each other. As a merge does, this notes those that cannot be
+    /// rewritten, and fails if no files have the columns to sort by.
+    fn sets(&mut self, partition: &Partition, group: &Group, rewrites_lone: bool) -> Result<Vec<Vec<usize>>> {
+        let mut by_kind = BTreeMap::<_, Vec<_>>::new();
+        for (index, kind) in group.files.iter().filter_map(|&index| Some((index, self.kinds[index]?))) {
+            by_kind.entry(kind).or_default().push(index);
         }
-        sets.retain(|_, (files, _)| *files > 1 || options.rewrites_all(destination));
-        let files_to_merge = sets.values().map(|(files, _)| files).sum();
-        let outputs: u64 = sets.values().map(|(_, bytes)| bytes.div_ceil(options.target_size)).sum();
+        let (mut sets, mut unsortable) = (Vec::new(), None);
+        for (kind, files) in by_kind.into_iter().filter(|(_, files)| files.len() > 1 || rewrites_lone) {
+            let (kind, _) = &self.schemas[&kind];
+            let Some(reason) = &kind.refusal else {
+                sets.push(files);
+                continue;
+            };
+            unsortable = unsortable.or(kind.is_unsortable().then_some(reason));
+            let paths = files.iter().map(|&index| partition.path(&partition.files[index]));
+            self.notes.extend(paths.map(|path| Note::new(NoteKind::Unsupported, path, format!("{reason:#}"))));
+        }
+        unsortable.filter(|_| sets.is_empty()).map_or(Ok(sets), |reason| Err(anyhow!("{reason}")))
+    }
+
+    fn counts(&self, partition: &Partition, sets: &[Vec<usize>], options: &Options) -> Counts {
+        let files_to_merge = sets.iter().map(Vec::len).sum();
+        let bytes = |set: &[usize]| set.iter().map(|&index| partition.files[index].size).sum::<u64>();
+        let outputs: u64 = sets.iter().map(|set| bytes(set).div_ceil(options.target_size)).sum();
         let files = partition.files.len();
         Counts {
             files,

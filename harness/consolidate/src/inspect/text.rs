@@ -5,15 +5,14 @@ use std::fmt;
 
 use bytesize::ByteSize;
 use comfy_table::{CellAlignment, Table, presets};
-use indicatif::HumanCount;
 use itertools::Itertools;
 use layoutbench_spec::Format;
+use layoutbench_spec::format::{self, counted};
 
 use super::{Inspection, PartitionFacts};
-use crate::summary::count;
 
 /// Partitions beyond this many are left to the JSON.
-const SHOWN: usize = 40;
+const SHOWN: usize = 20;
 const BAR_WIDTH: usize = 30;
 
 /// The part of an inspection that tells what a consolidation would do.
@@ -22,10 +21,12 @@ pub struct Preview(pub Inspection);
 impl fmt::Display for Preview {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self(inspection) = self;
-        for partition in inspection.partitions.iter().filter(|partition| partition.counts.files_to_merge > 0) {
-            let (files, after) = (count(partition.counts.files, "file"), number(partition.counts.files_after));
+        let changed = inspection.partitions.iter().filter(|partition| partition.counts.files_to_merge > 0);
+        for partition in fullest(changed.clone()) {
+            let (files, after) = (counted(partition.counts.files, "file"), number(partition.counts.files_after));
             writeln!(f, "{}: {files} -> about {after}", partition.name())?;
         }
+        write_omitted(f, changed.count())?;
         inspection.write_verdict(f)
     }
 }
@@ -36,20 +37,18 @@ impl fmt::Display for Inspection {
             f,
             "{}: {} ({}, {}) in {}, {}",
             self.table.display(),
-            count(self.total.files, "file"),
+            counted(self.total.files, "file"),
             self.format,
-            ByteSize(self.total.bytes),
-            count(self.partitions.len(), "partition"),
-            count(self.total.rows as usize, "row")
+            size(self.total.bytes),
+            counted(self.partitions.len(), "partition"),
+            counted(self.total.rows as usize, "row")
         )?;
         writeln!(f, "\n{}", self.partition_table().trim_fmt())?;
-        if let Some(more) = self.partitions.len().checked_sub(SHOWN).filter(|more| *more > 0) {
-            writeln!(f, " and {} with no more files than these; --json lists all", count(more, "partition"))?;
-        }
+        write_omitted(f, self.partitions.len())?;
         writeln!(f, "\n{}\n", self.histogram_table().trim_fmt())?;
         for (index, schema) in self.schemas.iter().enumerate() {
             let columns = schema.columns.replace(char::is_control, " ");
-            writeln!(f, "Schema {} ({}, {}): {columns}", index + 1, count(schema.files, "file"), schema.codec)?;
+            writeln!(f, "Schema {} ({}, {}): {columns}", index + 1, counted(schema.files, "file"), schema.codec)?;
         }
         writeln!(f)?;
         self.write_verdict(f)
@@ -60,18 +59,14 @@ impl Inspection {
     fn partition_table(&self) -> Table {
         let groups = if self.format == Format::Orc { "stripes" } else { "row groups" };
         let mut table = table(&["partition", "files", "size", "mean size", "rows", groups, "schemas", "files after"]);
-        let fullest = self
-            .partitions
-            .iter()
-            .k_smallest_by_key(SHOWN, |partition| (Reverse(partition.counts.files), &partition.path));
-        for partition in fullest.sorted_by_key(|partition| &partition.path) {
+        for partition in fullest(self.partitions.iter()) {
             let counts = &partition.counts;
             table.add_row([
                 partition.name(),
                 number(counts.files),
-                ByteSize(counts.bytes).to_string(),
-                ByteSize(counts.bytes / counts.files as u64).to_string(),
-                HumanCount(counts.rows).to_string(),
+                size(counts.bytes),
+                size(counts.bytes / counts.files as u64),
+                number(counts.rows as usize),
                 number(counts.row_groups),
                 partition.schemas.iter().map(|position| position + 1).join(","),
                 number(counts.files_after),
@@ -92,7 +87,7 @@ impl Inspection {
                 None => format!("{:.0} or more", ByteSize(class.from_bytes)),
             };
             let bar = "#".repeat((class.files * BAR_WIDTH).div_ceil(most));
-            table.add_row([label, number(class.files), ByteSize(class.bytes).to_string(), bar]);
+            table.add_row([label, number(class.files), size(class.bytes), bar]);
         }
         table
     }
@@ -107,9 +102,9 @@ impl Inspection {
         write!(
             f,
             "Consolidating to {target} would merge {} in {}: {} -> about {}",
-            count(self.total.files_to_merge, "file"),
-            count(partitions, "partition"),
-            count(self.total.files, "file"),
+            counted(self.total.files_to_merge, "file"),
+            counted(partitions, "partition"),
+            counted(self.total.files, "file"),
             number(self.total.files_after)
         )
     }
@@ -130,5 +125,22 @@ fn table(header: &[&str]) -> Table {
 }
 
 fn number(number: usize) -> String {
-    HumanCount(number as u64).to_string()
+    format::count(number as f64)
+}
+
+fn size(bytes: u64) -> String {
+    format::bytes(bytes as f64)
+}
+
+/// Those with the most files, in order of path.
+fn fullest<'a>(partitions: impl Iterator<Item = &'a PartitionFacts>) -> impl Iterator<Item = &'a PartitionFacts> {
+    let fullest = partitions.k_smallest_by_key(SHOWN, |partition| (Reverse(partition.counts.files), &partition.path));
+    fullest.sorted_by_key(|partition| &partition.path)
+}
+
+fn write_omitted(f: &mut fmt::Formatter, partitions: usize) -> fmt::Result {
+    match partitions.saturating_sub(SHOWN) {
+        0 => Ok(()),
+        more => writeln!(f, " and {} with no more files than these; --json lists all", counted(more, "partition")),
+    }
 }

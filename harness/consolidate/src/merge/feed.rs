@@ -7,12 +7,12 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result, bail, ensure};
+use layoutbench_tables::storage::Reader as Source;
 use rayon::prelude::*;
 
 use super::fingerprint::Fingerprint;
 use super::job::Job;
-use super::kind::{Footer, Identity, Kind, Outline, Rows, Unsortable};
-use super::source::Source;
+use super::kind::{Footer, Identity, Kind, Outline, Rows, Unsortable, format_of};
 use super::{Left, Reason};
 
 /// A task stops at this many inputs, or at this many bytes of rows.
@@ -200,7 +200,7 @@ impl<'a, K: Kind> Reader<'a, K> {
 
     fn open(&self, input: usize) -> Result<Opened<K::Footer>> {
         let source = Source::open(&self.job.inputs[input])?;
-        if source.format()? != K::FORMAT {
+        if format_of(&source)? != K::FORMAT {
             return self.job.identity(&source).map(Opened::Stranger);
         }
         let footer = K::Footer::read(&source)?;

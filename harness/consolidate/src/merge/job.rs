@@ -7,12 +7,12 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use indicatif::ProgressBar;
 use layoutbench_spec::Codec;
+use layoutbench_tables::storage::Reader as Source;
 
 use super::feed::{Feed, Tally};
-use super::kind::{Footer, Identity, Kind, Unsortable, with_kind};
+use super::kind::{Footer, Identity, Kind, Unsortable, format_of, with_kind};
 use super::pack::pack;
 use super::sort::sort;
-use super::source::Source;
 use super::{Left, Merged, Options, OutputPath, Promise, Reason};
 
 pub struct Job<'a> {
@@ -123,7 +123,7 @@ impl Job<'_> {
     }
 
     pub fn identity(&self, source: &Source) -> Result<Identity> {
-        let outline = with_kind!(source.format()?, K => <<K as Kind>::Footer as Footer>::read(source)?.outline());
+        let outline = with_kind!(format_of(source)?, K => <<K as Kind>::Footer as Footer>::read(source)?.outline());
         Ok(outline.identity.under(self.options))
     }
 }

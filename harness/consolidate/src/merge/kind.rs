@@ -4,13 +4,13 @@ use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use arrow::array::ArrayRef;
 use layoutbench_spec::Format;
+use layoutbench_tables::storage::Reader as Source;
 
 use super::Options;
 use super::fingerprint::Fingerprint;
-use super::source::Source;
 
 /// Evaluates an expression in which `$kind` is the [`Kind`] of a format.
 macro_rules! with_kind {
@@ -28,6 +28,16 @@ macro_rules! with_kind {
     };
 }
 pub(super) use with_kind;
+
+/// Told by content, since Hive gives its files no extension.
+pub fn format_of(source: &Source) -> Result<Format> {
+    match &*source.read(0..source.size().min(4))? {
+        [] => bail!("it is empty"),
+        [b'O', b'R', b'C', ..] => Ok(Format::Orc),
+        head if layoutbench_parquet::Footer::is_magic(head) => Ok(Format::Parquet),
+        _ => bail!("it is neither Parquet nor ORC"),
+    }
+}
 
 /// Decides which files may be merged.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

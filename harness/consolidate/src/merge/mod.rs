@@ -12,21 +12,25 @@ mod orc;
 mod pack;
 mod parquet;
 mod sort;
-mod source;
+mod summary;
 #[cfg(test)]
 mod tests;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 use layoutbench_spec::{Codec, Format};
+use layoutbench_tables::storage::Reader as Source;
 use rayon::prelude::*;
 
 use self::fingerprint::Fingerprint;
 use self::job::Job;
 use self::kind::{Footer, Identity, Kind, with_kind};
-use self::source::Source;
+pub(crate) use self::summary::{Description, Summarizer};
+
+/// How many row groups are read back at a time. Without a limit, memory would grow with the number of cores.
+const READ_BACK_GROUPS: usize = 4;
 
 #[derive(Debug, Clone)]
 pub struct Options {
@@ -130,13 +134,9 @@ impl Merged {
     /// Reads the outputs back, and checks that they have the schema, the metadata and the rows of the inputs.
     pub fn verify(&self) -> Result<()> {
         for Promise { outputs, identity, fingerprint } in &self.promises {
-            let read = |path: &PathBuf| {
-                let source = Source::open(path)?;
-                with_kind!(identity.format, K => read_back::<K>(&source, identity))
-            };
             let mut found = Fingerprint::default();
-            for path in outputs {
-                found += read(path).with_context(|| format!("cannot read back {}", path.display()))?;
+            for paths in outputs.chunks(READ_BACK_GROUPS) {
+                found += with_kind!(identity.format, K => read_back::<K>(paths, identity))?;
             }
             ensure!(found == *fingerprint, "the merged files hold {found}, but their inputs hold {fingerprint}");
         }
@@ -144,43 +144,24 @@ impl Merged {
     }
 }
 
-fn read_back<K: Kind>(source: &Source, identity: &Identity) -> Result<Fingerprint> {
-    let footer = K::Footer::read(source)?;
-    let outline = footer.outline();
-    ensure!(outline.identity.family == identity.family, "its schema or metadata is not that of the inputs");
-    let kind = K::new(&footer, &Options::default())?;
-    let read = |group| kind.fingerprint(&kind.read_group(source, &footer, group)?);
-    // A few row groups at a time, or memory would grow with the number of cores.
-    let groups: Vec<_> = (0..outline.groups).collect();
-    groups.chunks(4).map(|groups| groups.par_iter().copied().map(read).sum::<Result<Fingerprint>>()).sum()
-}
-
-/// What a file's footer says.
-#[derive(Debug, Clone)]
-pub struct Summary {
-    pub format: Format,
-    pub rows: u64,
-    /// Or stripes.
-    pub row_groups: usize,
-    pub codec: String,
-    pub schema: String,
-    /// Files merge only if this is equal, unless they have no rows or are given a new codec.
-    pub kind: u64,
-}
-
-pub fn summarize(path: &Path) -> Result<Summary> {
-    fn summary<F: Footer>(source: &Source) -> Result<Summary> {
-        let footer = F::read(source)?;
-        let outline = footer.outline();
-        Ok(Summary {
-            format: outline.identity.format,
-            rows: outline.rows,
-            row_groups: outline.groups,
-            codec: footer.codec(),
-            schema: footer.schema(),
-            kind: outline.identity.digest(),
-        })
-    }
-    let source = Source::open(path)?;
-    with_kind!(source.format()?, K => summary::<<K as Kind>::Footer>(&source))
+fn read_back<K: Kind>(paths: &[PathBuf], identity: &Identity) -> Result<Fingerprint> {
+    let failure = |path: &PathBuf| format!("cannot read back {}", path.display());
+    let open = |path: &PathBuf| {
+        let source = Source::open(path)?;
+        let footer = K::Footer::read(&source)?;
+        ensure!(
+            footer.outline().identity.family == identity.family,
+            "its schema or metadata is not that of the inputs"
+        );
+        Ok((K::new(&footer, &Options::default())?, source, footer))
+    };
+    let files = paths.iter().map(|path| open(path).with_context(|| failure(path))).collect::<Result<Vec<_>>>()?;
+    let groups_of = |file: usize| (0..files[file].2.outline().groups).map(move |group| (file, group));
+    let read = |&(file, group): &(usize, usize)| {
+        let (kind, source, footer) = &files[file];
+        let rows = kind.read_group(source, footer, group).with_context(|| failure(&paths[file]))?;
+        kind.fingerprint(&rows)
+    };
+    let groups: Vec<_> = (0..files.len()).flat_map(groups_of).collect();
+    groups.chunks(READ_BACK_GROUPS).map(|groups| groups.par_iter().map(read).sum::<Result<Fingerprint>>()).sum()
 }

@@ -17,13 +17,13 @@ use layoutbench_orc::{Decoder, Encoder, Stripe, Tail, Timestamps, Writer};
 use layoutbench_parquet::Unsupported;
 use layoutbench_spec::Format;
 use layoutbench_tables::orc_compression;
+use layoutbench_tables::storage::Reader as Source;
 use prost::Message;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use super::Options;
 use super::fingerprint::Fingerprint;
 use super::kind::{self, Encoded, Identity, Kind, Outline, Slice, Storage, sort_columns};
-use super::source::Source;
 
 const BATCH_ROWS: usize = 1 << 16;
 /// About what a column's statistics add to a file, once for each stripe and once for the whole.

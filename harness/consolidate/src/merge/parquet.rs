@@ -11,9 +11,11 @@ use arrow::array::{ArrayRef, LargeBinaryBuilder};
 use itertools::Itertools;
 use layoutbench_orc::catch_panic;
 use layoutbench_parquet::{
-    Codec, Column, EncodedChunk, Footer, Leaf, Order, RowIndex, Schema, Unsupported, decode_chunk, encode_chunk, gather,
+    Chunk, Codec, Column, EncodedChunk, Footer, Leaf, Order, RowIndex, Schema, Unsupported, decode_chunk, encode_chunk,
+    gather,
 };
 use layoutbench_spec::Format;
+use layoutbench_tables::storage::Reader as Source;
 use parquet::file::metadata::SortingColumn;
 use parquet::file::properties::{WriterProperties, WriterPropertiesPtr};
 use parquet::file::writer::SerializedFileWriter;
@@ -23,11 +25,10 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::Options;
 use super::fingerprint::Fingerprint;
 use super::kind::{self, Encoded, Identity, Kind, Outline, Slice, Storage, sort_columns};
-use super::source::Source;
 
 const WRITE_BUFFER: usize = 256 << 10;
-/// Row groups with at least this many rows have their columns decoded side by side.
-const PARALLEL_ROWS: usize = 50_000;
+/// Row groups of at least this many bytes have their columns decoded side by side.
+const PARALLEL_BYTES: usize = 2 << 20;
 
 thread_local! {
     static PAGE: RefCell<Vec<u8>> = RefCell::default();
@@ -46,9 +47,7 @@ impl kind::Footer for Footer {
             identity: Identity { format: Format::Parquet, family: self.schema.family, storage },
             rows: self.groups.iter().map(|group| group.rows as u64).sum(),
             groups: self.groups.len(),
-            decoded_size: chunks
-                .map(|chunk| chunk.levels.saturating_mul(5).saturating_add(chunk.uncompressed_size))
-                .fold(0, usize::saturating_add),
+            decoded_size: chunks.map(decoded_size).fold(0, usize::saturating_add),
         }
     }
 
@@ -59,6 +58,10 @@ impl kind::Footer for Footer {
     fn schema(&self) -> String {
         self.schema.to_string()
     }
+}
+
+fn decoded_size(chunk: &Chunk) -> usize {
+    chunk.levels.saturating_mul(5).saturating_add(chunk.uncompressed_size)
 }
 
 pub struct Parquet {
@@ -157,7 +160,7 @@ impl Kind for Parquet {
                 .with_context(|| format!("column {}", leaf.descriptor.path()))
         };
         rows.len += group.rows;
-        if group.rows < PARALLEL_ROWS {
+        if group.chunks.iter().map(decoded_size).fold(0, usize::saturating_add) < PARALLEL_BYTES {
             rows.columns.iter_mut().enumerate().try_for_each(read)
         } else {
             rows.columns.par_iter_mut().enumerate().try_for_each(read)

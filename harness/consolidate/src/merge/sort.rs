@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use arrow::row::{RowConverter, Rows as Keys, SortField};
+use layoutbench_tables::storage::Reader as Source;
 use rayon::prelude::*;
 
 use super::kind::{Footer, Kind, Rows, Slice};
 use super::pack::Pieces;
-use super::source::Source;
 
 /// How many runs may pile up before they are merged into one. Each has an open file, and a block in memory.
 const FAN_IN: usize = 32;

@@ -33,7 +33,7 @@ pub(crate) fn consolidate(table: &Path, options: &Options, progress: &ProgressBa
     let work = WorkFolder::open(workspace::whole_table(&root), options.shard.is_some(), progress)?;
     let folders = select::walk_chosen(&root, options)?;
     refuse_runs_within(&work, &folders)?;
-    let surroundings = Surroundings::of(&folders);
+    let surroundings = Surroundings::of(&folders, &root);
     let table = select::chosen_table(&root, folders, &options.partitions)?;
 
     let mut summary = Summary::unchanged(&table);

@@ -3,7 +3,7 @@
 use layoutbench_spec::Codec;
 
 use super::*;
-use crate::{consolidate_into, inspect};
+use crate::{consolidate_into, inspect, preview};
 
 fn copy(fixture: &Fixture, out: &str) -> Result<Summary> {
     consolidate_into(&fixture.path(""), &fixture.path(out), &fixture.options, &ProgressBar::hidden())
@@ -48,4 +48,28 @@ fn a_table_that_a_killed_run_left_incomplete_is_not_copied() {
     let fixture = Fixture::with(&["a.parquet", "b.parquet"]);
     fixture.kill_after(Step::Swapped);
     assert_has(&copy(&fixture, "../out").unwrap_err().to_string(), "run it again");
+}
+
+#[test]
+fn a_dry_run_refuses_what_the_run_would_and_writes_nothing() {
+    let mut fixture = Fixture::with(&["a.parquet", "b.parquet", "../taken/mine.parquet"]);
+    let dry_run = |fixture: &Fixture, out: Option<&str>| {
+        let out = out.map(|out| fixture.path(out));
+        let preview = preview(&fixture.path(""), out.as_deref(), &fixture.options, &ProgressBar::hidden());
+        preview.map_or_else(|error| format!("{error:#}"), |preview| preview.to_string())
+    };
+    for (out, expected) in [
+        ("../taken", "not empty"),
+        ("inner", "lies in the table"),
+        ("../taken/mine.parquet", "is a file"),
+        ("../taken/mine.parquet/below", "cannot create"),
+        ("../new/out", "would merge 2 files"),
+    ] {
+        assert_has(&dry_run(&fixture, Some(out)), expected);
+    }
+    for (column, expected) in [("id", "would merge 2 files"), ("typo", "cannot sort by `typo`: choose among id")] {
+        fixture.options.sort_by = vec![column.to_owned()];
+        [None, Some("../out")].into_iter().for_each(|out| assert_has(&dry_run(&fixture, out), expected));
+    }
+    assert_eq!(fixture.names(".."), ["t", "taken"]);
 }

@@ -163,6 +163,17 @@ fn a_partition_with_a_running_job_is_skipped_and_a_dead_jobs_files_stay_where_th
 }
 
 #[test]
+fn a_job_at_the_top_of_the_table_makes_the_partitions_that_it_writes_busy() {
+    let fixture = Fixture::with(&["a=1/k=1/a.parquet", "a=1/k=1/b.parquet", "a=1/k=2/a.parquet", "a=1/k=2/b.parquet"]);
+    fixture.write("_temporary/0/_temporary/attempt_1/a=1/k=2/part-0.parquet", 8..9);
+    let named = crate::consolidate(&fixture.path("a=1/k=2"), &fixture.options, &ProgressBar::hidden()).unwrap();
+    assert_eq!(notes(&named), [(NoteKind::Busy, "k=2")]);
+    let summary = fixture.run();
+    assert_eq!((summary.partitions_merged, notes(&summary)), (1, vec![(NoteKind::Busy, "k=2")]));
+    assert_has(&summary.notes[0].reason, "t/_temporary");
+}
+
+#[test]
 fn nothing_is_staged_in_the_table_and_no_old_name_is_used_again() {
     let fixture = table();
     let before = fixture.contents();

@@ -36,6 +36,15 @@ fn statements_name_every_key_and_empty_parents_go() {
 }
 
 #[test]
+fn the_plan_names_the_key_and_counts_every_file() {
+    let fixture =
+        Fixture::with(&["ordered=2001-01-01/shipped=2001-01-02/a.parquet", "ordered=2001-01-01/shipped=2001-01-02/_b"]);
+    let plan = Purge::plan(&fixture.path(""), parse_age("1d").unwrap(), Some("SHIPPED")).unwrap().to_string();
+    assert_has(&plan, "shipped=2001-01-02: 2 files");
+    assert!(plan.ends_with("by the key shipped"), "{plan}");
+}
+
+#[test]
 fn what_is_unclear_is_refused() {
     for (file, age, reason) in [
         ("ss_sold_date_sk=2450816/a.parquet", "1d", "plainly a date"),

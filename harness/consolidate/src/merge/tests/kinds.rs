@@ -4,7 +4,6 @@ use parquet::basic::Compression;
 use parquet::file::metadata::KeyValue;
 
 use super::*;
-use crate::merge::summarize;
 
 fn with_key(key: &str, value: &str) -> WriterPropertiesBuilder {
     WriterProperties::builder().set_key_value_metadata(Some(vec![KeyValue::new(key.to_owned(), value.to_owned())]))
@@ -71,7 +70,7 @@ fn codecs_mix_only_when_one_is_chosen() {
         let merged = partition.try_merge(&Options { codec: Some(layoutbench_spec::Codec::Zstd), ..Options::default() });
         let merged = merged.unwrap();
         assert_eq!(read_all(&merged), events(0..600));
-        assert_eq!(summarize(&merged.outputs[0].path).unwrap().codec, "zstd");
+        assert_eq!(summarize(&merged.outputs[0].path).kind.codec, "zstd");
     }
 }
 
@@ -81,8 +80,7 @@ fn an_output_merges_with_files_that_arrive_later() {
         let mut partition = Partition::new();
         (0..2).for_each(|id| partition.add(format, &events(id..id + 1)));
         let (input, output) = (summarize(&partition.inputs[0]), summarize(&partition.merge().outputs[0].path));
-        let (input, output) = (input.unwrap(), output.unwrap());
-        assert_eq!((input.kind, input.schema, output.rows), (output.kind, output.schema, 2));
+        assert_eq!((input.kind.id, &input.kind.schema, output.rows), (output.kind.id, &output.kind.schema, 2));
     }
 }
 
@@ -101,7 +99,7 @@ fn files_without_rows_join_any_codec() {
         }
         let merged = partition.merge();
         assert_eq!((left(&merged), read_all(&merged)), (vec![], events(0..3)));
-        assert_ne!(summarize(&merged.outputs[0].path).unwrap().codec, "none");
+        assert_ne!(summarize(&merged.outputs[0].path).kind.codec, "none");
     }
 }
 

@@ -116,3 +116,7 @@ fn events(ids: std::ops::Range<i64>) -> RecordBatch {
         ("word", Arc::new(StringArray::from_iter(ids.map(word)))),
     ])
 }
+
+fn summarize(path: &Path) -> super::summary::Summary {
+    super::Summarizer::default().summarize(path).unwrap()
+}

@@ -1,7 +1,6 @@
 //! The sizes of files and row groups.
 
 use super::*;
-use crate::merge::summarize;
 
 fn assert_near_target(merged: &Merged, target: u64) {
     let sizes: Vec<_> = merged.outputs.iter().map(|output| output.path.metadata().unwrap().len()).collect();
@@ -17,7 +16,7 @@ fn one_row_files_make_one_row_group() {
         partition.add(format, &events(0..1).project(&[0]).unwrap());
         partition.inputs = vec![partition.inputs[0].clone(); files];
         let merged = partition.merge();
-        let summary = summarize(&merged.outputs[0].path).unwrap();
+        let summary = summarize(&merged.outputs[0].path);
         assert_eq!((merged.outputs.len(), summary.row_groups, summary.rows), (1, 1, files as u64));
     }
 }

@@ -1,0 +1,67 @@
+//! What files' footers say, and what merging would make of them.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use layoutbench_tables::storage::Reader as Source;
+
+use super::Options;
+use super::kind::{Footer, Kind, Unsortable, format_of, with_kind};
+
+pub struct Summary {
+    pub rows: u64,
+    /// Or stripes.
+    pub row_groups: usize,
+    pub kind: Arc<Description>,
+}
+
+/// What the files of one kind share.
+pub struct Description {
+    /// Files merge only if this is equal, unless they have no rows or are given a new codec.
+    pub id: u64,
+    pub codec: String,
+    pub schema: String,
+    /// Why such files cannot be rewritten as asked.
+    pub refusal: Option<anyhow::Error>,
+}
+
+impl Description {
+    pub fn is_unsortable(&self) -> bool {
+        self.refusal.as_ref().is_some_and(anyhow::Error::is::<Unsortable>)
+    }
+}
+
+/// Describes each kind once, since with many columns that costs more than reading a footer.
+#[derive(Default)]
+pub struct Summarizer {
+    options: Options,
+    kinds: Mutex<HashMap<u64, Arc<Description>>>,
+}
+
+impl Summarizer {
+    pub fn new(options: Options) -> Self {
+        Self { options, kinds: Mutex::default() }
+    }
+
+    pub fn summarize(&self, path: &Path) -> Result<Summary> {
+        let source = Source::open(path)?;
+        with_kind!(format_of(&source)?, K => self.summary::<K>(&source))
+    }
+
+    fn summary<K: Kind>(&self, source: &Source) -> Result<Summary> {
+        let footer = K::Footer::read(source)?;
+        let outline = footer.outline();
+        let id = outline.identity.digest();
+        let kinds = || self.kinds.lock().expect("adding a kind does not panic");
+        let known = kinds().get(&id).cloned();
+        let kind = known.unwrap_or_else(|| {
+            let refusal = K::new(&footer, &self.options).err();
+            let kind = Arc::new(Description { id, codec: footer.codec(), schema: footer.schema(), refusal });
+            kinds().insert(id, kind.clone());
+            kind
+        });
+        Ok(Summary { rows: outline.rows, row_groups: outline.groups, kind })
+    }
+}
