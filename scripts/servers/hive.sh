@@ -1,15 +1,15 @@
 # HiveServer2 4.0.1 from Maven Central, with Derby as its metastore and Tez in its own process.
 # It runs on Java 8, which micromamba installs.
 default_port=10000
+java=$programs/java-8
+
+download() {
+  from_conda "$java" --no-deps openjdk=8
+  from_maven -DexcludeArtifactIds=hadoop-client-api,slf4j-reload4j
+}
 
 start() {
-  local java=$programs/java-8 jars=$programs/hive
-  if [ ! -f "$jars/installed" ]; then
-    micromamba create --yes --quiet --no-deps --prefix "$java" --channel conda-forge openjdk=8
-    mvn --quiet --batch-mode --file "$root/scripts/servers/hive.xml" dependency:copy-dependencies \
-      -DoutputDirectory="$jars" -DexcludeArtifactIds=hadoop-client-api,slf4j-reload4j
-    touch "$jars/installed"
-  fi
+  install_once download
   mkdir conf
   # The metastore reads its settings only from this file.
   {
@@ -42,6 +42,7 @@ END
   grep -v '>[^t][a-z]*\.[^<]*</name>' conf/hive-site.xml >conf/tez-site.xml
   mkdir tmp
   spawn "$java/bin/java" -Xmx2g -XX:TieredStopAtLevel=1 -Dfile.encoding=UTF-8 -Djava.io.tmpdir="$folder/tmp" \
-    -cp "conf:$jars/hive-exec-4.0.1.jar:$jars/log4j-1.2-api-2.18.0.jar:$jars/*" org.apache.hive.service.server.HiveServer2
+    -cp "conf:$installed/hive-exec-4.0.1.jar:$installed/log4j-1.2-api-2.18.0.jar:$installed/*" \
+    org.apache.hive.service.server.HiveServer2
   await listens "$port"
 }

@@ -3,7 +3,7 @@
 default_port=9092
 
 start() {
-  if [ ! -f "$programs/kafka/installed" ]; then download; fi
+  install_once from_maven
   local controller
   controller=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
   local listeners=PLAINTEXT://127.0.0.1:$port
@@ -32,7 +32,7 @@ group.min.session.timeout.ms=1000
 broker.session.timeout.ms=4000
 broker.heartbeat.interval.ms=500
 END
-  java -XX:TieredStopAtLevel=1 -Dorg.slf4j.simpleLogger.defaultLogLevel=warn -cp "$programs/kafka/*" \
+  java -XX:TieredStopAtLevel=1 -Dorg.slf4j.simpleLogger.defaultLogLevel=warn -cp "$installed/*" \
     kafka.tools.StorageTool format --config server.properties --cluster-id "$(openssl rand -hex 11)" >>log
   resume
 }
@@ -41,24 +41,8 @@ END
 resume() {
   local starts
   starts=$(grep -c 'Kafka Server started' log || true)
-  spawn java -Xmx512m -XX:+UseSerialGC -XX:-UsePerfData -cp "$programs/kafka/*" kafka.Kafka server.properties
+  spawn java -Xmx512m -XX:+UseSerialGC -XX:-UsePerfData -cp "$installed/*" kafka.Kafka server.properties
   await logged 'Kafka Server started' $((starts + 1))
-}
-
-download() {
-  cat >pom.xml <<END
-<project>
-  <modelVersion>4.0.0</modelVersion>
-  <groupId>layoutbench</groupId><artifactId>kafka</artifactId><version>1</version>
-  <dependencies>
-    <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>4.1.2</version></dependency>
-    <dependency><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version></dependency>
-  </dependencies>
-</project>
-END
-  mvn --quiet --batch-mode org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
-    "-DoutputDirectory=$programs/kafka"
-  touch "$programs/kafka/installed"
 }
 
 require_password() {

@@ -3,12 +3,8 @@
 default_port=8080
 
 start() {
-  local prefix=$programs/trino
-  local home=$prefix/opt/trino-server
-  if [ ! -f "$prefix/installed" ]; then
-    micromamba create --yes --quiet --no-deps --prefix "$prefix" --channel conda-forge trino-server=434
-    touch "$prefix/installed"
-  fi
+  local home=$installed/opt/trino-server
+  install_once from_conda "$installed" --no-deps trino-server=434
   mkdir -p etc/catalog plugin metastore
   # Loading only these plugins cuts the start to a fraction.
   ln -s "$home/plugin/hive" "$home/plugin/password-authenticators" plugin/
