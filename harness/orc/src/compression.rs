@@ -15,7 +15,8 @@ pub const LARGEST_BLOCK: usize = (1 << 23) - 1;
 const HEADER: usize = 3;
 /// Shorter chunks are stored as they are: a codec's set-up costs far more than the few bytes it could save.
 const WORTH_COMPRESSING: usize = 128;
-/// Encoded streams hold few long matches: level 6 takes half as long again, and saves well under 1%.
+/// Encoded streams hold few long matches: level 6 takes half as long again, and saves well under 1%. zlib-rs at
+/// level 1 is a little faster, but gives larger files than Apache's C++ writer.
 const DEFLATE_LEVEL: CompressionLvl = match CompressionLvl::new(1) {
     Ok(level) => level,
     Err(_) => unreachable!(),

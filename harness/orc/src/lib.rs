@@ -1,5 +1,9 @@
 //! An ORC writer for Arrow batches, and safe access to orc-rust's reader.
 //!
+//! A [`Writer`] holds the compressed stripe, its string dictionaries, and less than one row group of Arrow data. An
+//! [`Encoder`] makes stripes on any thread, for [`Writer::append`]. [`Tail`] gives a file's footers and indexes as
+//! protocol messages, and [`Decoder`] chosen columns and rows of a stripe.
+//!
 //! ```
 //! use std::sync::Arc;
 //!

@@ -25,6 +25,8 @@ use crate::proto::{self, r#type::Kind};
 pub enum Timestamps {
     /// The writer's wall clock, or UTC for instants. Finer digits are dropped, and a time out of range is an error.
     Unit(TimeUnit),
+    /// The same, and a time with finer digits is an error too.
+    Exact(TimeUnit),
     /// `Decimal128(38, 9)` seconds since 1970 in UTC, which loses nothing. See [`crate::Options::timezone`].
     Stored,
 }
@@ -120,7 +122,7 @@ fn shown_metadata(tail: &Tail, timestamps: Timestamps) -> Result<FileMetadata> {
     let shown = |orc_type: &proto::Type| {
         Ok(match (orc_type.kind(), timestamps) {
             (Kind::Timestamp | Kind::TimestampInstant, Timestamps::Stored) => decimal(9),
-            (Kind::Timestamp | Kind::TimestampInstant, Timestamps::Unit(_)) => {
+            (Kind::Timestamp | Kind::TimestampInstant, _) => {
                 proto::Type { kind: Some(Kind::Long.into()), ..Default::default() }
             }
             // Hive 0.11 had decimals without a declared size; Apache's C++ reader gives them six places.
@@ -149,7 +151,7 @@ fn shown_metadata(tail: &Tail, timestamps: Timestamps) -> Result<FileMetadata> {
 
 /// The type that orc-rust gives column `id`, with timestamps in place of the integers that stand for them.
 fn with_timestamps(shown: &DataType, types: &[proto::Type], id: usize, timestamps: Timestamps) -> DataType {
-    let Timestamps::Unit(unit) = timestamps else { return shown.clone() };
+    let (Timestamps::Unit(unit) | Timestamps::Exact(unit)) = timestamps else { return shown.clone() };
     let child = |(field, &id): (&Arc<Field>, &u32)| {
         Arc::new(Field::clone(field).with_data_type(with_timestamps(field.data_type(), types, id as usize, timestamps)))
     };

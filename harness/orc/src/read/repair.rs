@@ -73,9 +73,15 @@ impl<'a> Streams<'a> {
                 }
                 encode_integers(&vec![9; seconds.len()], Sign::Signed, &mut scales);
             }
-            Timestamps::Unit(unit) => {
+            Timestamps::Unit(unit) | Timestamps::Exact(unit) => {
                 let convert = |time: Result<Time>| {
-                    let count = i64::try_from(count(zone.wall_clock(time?), per_second(unit))).ok();
+                    let time = time?;
+                    ensure!(
+                        timestamps == Timestamps::Unit(unit) || time.nanos % (NANOS_PER_SECOND / per_second(unit)) == 0,
+                        "it has a time with nanoseconds, and no one type holds those and the table's times before \
+                         1677 or after 2262; write the table again with its times rounded to microseconds"
+                    );
+                    let count = i64::try_from(count(zone.wall_clock(time), per_second(unit))).ok();
                     count.with_context(|| format!("a timestamp is out of range for the unit {unit:?}"))
                 };
                 encode_integers(&times.map(convert).collect::<Result<Vec<_>>>()?, Sign::Signed, &mut data);
