@@ -1,4 +1,4 @@
-"""Importing: a large CSV against other tools, and the public Parquet and ORC files."""
+"""Importing: CSV and JSON Lines against other tools, and the public Parquet and ORC files."""
 
 import sys
 
@@ -34,29 +34,94 @@ def flights(tmp_path_factory):
     return path
 
 
-def summary(folder):
-    rows = f"read_parquet('{folder}/**/*.parquet', hive_partitioning = true)"
+@pytest.fixture
+def race(binary, measure, tmp_path):
+    """Converts a file with each tool, and gives our speed against the better peer's, and our peak memory."""
+
+    def size(tool):
+        return sum(file.stat().st_size for file in [tmp_path / tool, *(tmp_path / tool).rglob("*.parquet")])
+
+    def run(source, peers, key=""):
+        layout = ["--partition-by", key] if key else []
+        ours = measure(binary, "generate", source, "--out", tmp_path / "layoutbench", *layout)
+        figures = {"layoutbench": (ours.seconds, ours.peak_bytes)}
+        for tool, job in peers.items():
+            script = f"import sys, time\nsource, out, key = sys.argv[1:]\n{job}\nprint(time.perf_counter() - start)"
+            peer = measure(sys.executable, "-c", script, source, tmp_path / tool, key)
+            figures[tool] = (float(peer.stdout.split()[-1]), peer.peak_bytes)
+        ratio = min(figures[tool][0] for tool in peers) / ours.seconds
+        print(f"\n{source.name}, {source.stat().st_size / 1e6:.0f} MB", *layout, f"at {ratio:.2f}x the better peer")
+        for tool, (seconds, peak) in figures.items():
+            print(f"  {tool:12} {seconds:6.2f} s {peak / 2**20:6.0f} MiB, writing {size(tool) / 1e6:.0f} MB")
+        return ratio, ours.peak_bytes
+
+    return run
+
+
+def summary(rows):
     return duckdb.sql(f"select count(*), sum(hash(columns(*)::varchar)) from {rows}").fetchall()
 
 
 @pytest.mark.parametrize("key", ["Month", "Origin"])
-def test_a_large_csv_is_partitioned_faster_than_by_the_peers(flights, key, binary, measure, tmp_path):
-    def size(tool):
-        return sum(file.stat().st_size for file in (tmp_path / tool).rglob("*.parquet"))
-
-    ours = measure(binary, "generate", flights, "--out", tmp_path / "layoutbench", "--partition-by", key)
-    figures = {"layoutbench": (ours.seconds, ours.peak_bytes)}
-    for tool, job in PEERS.items():
-        script = f"import sys, time\nsource, out, key = sys.argv[1:]\n{job}\nprint(time.perf_counter() - start)"
-        peer = measure(sys.executable, "-c", script, flights, tmp_path / tool, key)
-        figures[tool] = (float(peer.stdout.split()[-1]), peer.peak_bytes)
-    ratio = min(figures[tool][0] for tool in PEERS) / ours.seconds
-    print(f"\n{flights.stat().st_size / 1e6:.0f} MB of CSV by {key}: {ratio:.2f}x the better peer")
-    for tool, (seconds, peak) in figures.items():
-        print(f"  {tool:12} {seconds:6.2f} s {peak / 2**20:6.0f} MiB, writing {size(tool) / 1e6:.0f} MB")
-    assert summary(tmp_path / "layoutbench") == summary(tmp_path / "duckdb")
+def test_a_large_csv_is_partitioned_faster_than_by_the_peers(flights, key, race, tmp_path):
+    ratio, peak_bytes = race(flights, PEERS, key)
+    ours, theirs = (
+        f"read_parquet('{tmp_path / tool}/**/*.parquet', hive_partitioning = true)"
+        for tool in ["layoutbench", "duckdb"]
+    )
+    assert summary(ours) == summary(theirs)
     assert ratio >= 1
-    assert ours.peak_bytes < 2**30
+    assert peak_bytes < 2**30
+
+
+# 500 columns of five types; documents of up to 64 kB with quotes and line ends; lists and structs.
+KINDS = [
+    "hash(i, {n}) % 100000",
+    "hash(i, {n}) / 2**64",
+    "'w' || hash(i, {n}) % 999",
+    "(hash(i, {n}) % 99999 / 100)::decimal(7, 2)",
+    "date '2020-01-01' + (hash(i, {n}) % 999)::int",
+]
+SHAPES = {
+    "wide": (20_000, ", ".join(f"{KINDS[n % 5].format(n=n)} as c{n}" for n in range(499))),
+    "long": (
+        5_000,
+        """array_to_string([md5(i || '.' || n) || if(n % 9 = 0, '",' || chr(10), '')
+        for n in range(1 + i % 2000)], ' ') as body""",
+    ),
+    "nested": (
+        500_000,
+        """{id: i * 7, name: 'n' || i % 999, place: {lat: (i % 9000 / 100)::decimal(4, 2), zip: 'z' || i % 77}} as buyer,
+        [{sku: hash(i, n) % 9999, tags: ['a', 't' || n]} for n in range(i % 8)] as items""",
+    ),
+}
+SHAPE_PEERS = {
+    "duckdb": """
+import duckdb
+start = time.perf_counter()
+duckdb.sql(f"copy (from '{source}') to '{out}'")
+""",
+    "polars": """
+import polars as pl
+start = time.perf_counter()
+rows = pl.scan_csv(source, try_parse_dates=True) if source.endswith(".csv") else pl.scan_ndjson(source)
+rows.sink_parquet(out, compression="snappy")
+""",
+}
+
+
+@pytest.mark.parametrize("name", ["wide.csv", "long.csv", "wide.jsonl", "long.jsonl", "nested.jsonl"])
+def test_text_of_unusual_shapes_keeps_pace_with_the_peers(name, race, tmp_path):
+    source, (rows, columns) = tmp_path / name, SHAPES[name.split(".")[0]]
+    duckdb.sql(f"copy (select i, {columns} from range({rows}) t(i)) to '{source}'")
+    ratio, peak_bytes = race(source, SHAPE_PEERS)
+    # A decimal of ours can be a float of DuckDB's, so the peer's rows are read in our types.
+    duckdb.sql(f"create or replace table ours as from '{tmp_path}/layoutbench/*/*.parquet'")
+    duckdb.sql("create or replace table theirs as from ours limit 0")
+    duckdb.sql(f"insert into theirs from '{tmp_path}/duckdb'")
+    assert summary("ours") == summary("theirs")
+    assert ratio >= 1
+    assert peak_bytes < 2**30
 
 
 def read(path):

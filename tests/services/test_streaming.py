@@ -22,7 +22,7 @@ def generate(layoutbench, folder, *args):
 
 
 @pytest.mark.parametrize("format", ["parquet", "orc"])
-def test_the_whole_path_keeps_the_sources_rows(stream, layoutbench, sql, tmp_path, format):
+def test_the_whole_path_keeps_the_sources_rows(stream, layoutbench, sql, layout_faults, tmp_path, format):
     source = generate(layoutbench, tmp_path / "source", "events", "--scale", 0.002)
     replayed = stream.replay("events", "--scale", 0.002, "--key", "customer_id")
     settings = ["--consumers", 3, "--flush", "12h", "--format", format]
@@ -31,6 +31,7 @@ def test_the_whole_path_keeps_the_sources_rows(stream, layoutbench, sql, tmp_pat
     assert replayed["fingerprint"] == report["table"]["fingerprint"] == source["fingerprint"]
     assert (report["lag_at_start"], report["lag"]) == (source["rows"], 0)
     assert "Files produced per hour" in (tmp_path / "report/ingest.html").read_text()
+    assert layout_faults(tmp_path / "report/ingest.html") == []
 
     def check(files):
         assert json.loads(layoutbench("inspect", stream.table, "--json").stdout)["files"] == files

@@ -19,6 +19,7 @@ pub fn conform(values: &ArrayRef, wanted: &DataType) -> Result<ArrayRef> {
         (Null, _) => new_null_array(wanted, values.len()),
         (Dictionary(_, own), _) => conform(&cast(values, own)?, wanted)?,
         (LargeList(item) | FixedSizeList(item, _), List(_)) => conform(&cast(values, &List(item.clone()))?, wanted)?,
+        (List(_), LargeList(item) | FixedSizeList(item, _)) => convert(&conform(values, &List(item.clone()))?, wanted)?,
         (List(_), List(item)) => {
             let (_, offsets, items, nulls) = values.as_list::<i32>().clone().into_parts();
             Arc::new(ListArray::try_new(item.clone(), offsets, conform(&items, item.data_type())?, nulls)?)
@@ -65,7 +66,21 @@ fn convert(values: &ArrayRef, wanted: &DataType) -> Result<ArrayRef> {
             bail!("the value {} would change as {wanted}", array_value_to_string(values, row)?);
         }
     }
+    if let (Some(texts), DataType::Decimal256(..)) = (values.as_string_opt::<i32>(), wanted) {
+        require_same_numbers(texts, cast(&converted, own)?.as_string())?;
+    }
     Ok(converted)
+}
+
+/// For decimals that are too wide for [`parse_strings`], and that a cast rounds.
+fn require_same_numbers(texts: &StringArray, printed: &StringArray) -> Result<()> {
+    fn shortest(number: &str) -> &str {
+        if number.contains('.') { number.trim_end_matches('0').trim_end_matches('.') } else { number }
+    }
+    match texts.iter().zip(printed).find(|(text, printed)| text.map(shortest) != printed.map(shortest)) {
+        Some((Some(text), Some(printed))) => bail!("the value {text} would change to {printed}"),
+        _ => Ok(()),
+    }
 }
 
 /// The one value that a folder's name spells.

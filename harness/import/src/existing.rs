@@ -81,14 +81,20 @@ impl ExistingTable {
         Ok(Layout { format: *format, codec, partition_by: keys.clone(), ..Layout::default() })
     }
 
-    /// Links to the table at `link`, and reads all its rows for a manifest.
-    pub fn adopt(&self, link: &Path) -> Result<Manifest> {
+    /// Links to the table at `link`, and reads all its rows for a manifest. An error of `go_on` stops that.
+    pub fn adopt(&self, link: &Path, go_on: impl Fn() -> Result<()> + Sync) -> Result<Manifest> {
         let paths = link_for_engines(&self.files, link)?;
-        let of_chunk = |index| self.rows.chunk(index)?.iter().map(Fingerprint::of).sum::<Result<Fingerprint>>();
+        let of_chunk = |index| -> Result<Fingerprint> {
+            go_on()?;
+            self.rows.chunk(index)?.iter().map(Fingerprint::of).sum()
+        };
         let fingerprint = (0..self.rows.chunks.len()).into_par_iter().map(of_chunk).sum::<Result<_>>()?;
         let mut rows = vec![0; paths.len()];
         self.rows.pieces.iter().for_each(|piece| rows[piece.file] += piece.rows);
-        let files = paths.par_iter().zip(rows).map(|(path, rows)| ManifestFile::describe(link, path, rows));
+        let files = paths.par_iter().zip(rows).map(|(path, rows)| {
+            go_on()?;
+            Ok(ManifestFile::describe(link, path, rows)?)
+        });
         Ok(Manifest {
             version: Manifest::VERSION,
             writer: "unknown".to_owned(),
@@ -100,7 +106,7 @@ impl ExistingTable {
             rows: self.rows.rows(),
             fingerprint,
             write_seconds: 0.0,
-            files: files.collect::<Result<_, _>>()?,
+            files: files.collect::<Result<_>>()?,
             reused: true,
         })
     }

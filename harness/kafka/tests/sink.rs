@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use arrow::array::builder::{Int64Builder, MapBuilder, StringBuilder};
 use arrow::array::{ArrayRef, BinaryArray, Date32Array, Float64Array, RecordBatch, StringArray, UInt64Array};
+use arrow::datatypes::{DataType, Field, TimeUnit};
+use arrow::json::ReaderBuilder;
 use indicatif::ProgressBar;
 use layoutbench_kafka::record::{Chunk, Decoder, Message, Records, Schema};
 use layoutbench_kafka::sink::{self, Buffer, Flush, SET_ASIDE, Sink};
@@ -32,6 +34,12 @@ impl Fixture {
         let dataset = folder.path().join(name).to_str().unwrap().to_owned();
         fs::write(&dataset, content).unwrap();
         Self { folder, dataset, partition_by: vec!["day".into()] }
+    }
+
+    fn of_rows(rows: &RecordBatch) -> Self {
+        let mut file = ArrowWriter::try_new(Vec::new(), rows.schema(), None).unwrap();
+        file.write(rows).unwrap();
+        Self::new("t.parquet", file.into_inner().unwrap())
     }
 
     fn table(&self) -> PathBuf {
@@ -175,6 +183,7 @@ fn a_file_is_cut_into_its_rows_as_they_are() {
     assert_eq!(values, ["1,\"a \"\"b\"\"\"", "2,\"two\nlines\"", "3,\"stray", "4,\"x\"", "5,5\" nail", "6,"]);
     let keys: Vec<_> = keys.iter().map(Option::as_deref).collect();
     assert_eq!(keys, [Some("a \"b\""), Some("two\nlines"), None, Some("x"), Some("5\" nail"), None]);
+    assert_eq!(Fixture::new("t.csv", "id,note\r\n1, a\r\n \r\n,\r2,b").records(None).1, ["1, a", ",", "2,b"]);
 }
 
 #[test]
@@ -226,13 +235,46 @@ fn awkward_values_survive_as_json() {
         ("bytes", Arc::new(BinaryArray::from_opt_vec(vec![Some(b"\xff\0"), Some(b""), None]))),
     ])
     .unwrap();
-    let mut file = ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
-    file.write(&batch).unwrap();
-    let fixture = Fixture::new("t.parquet", file.into_inner().unwrap());
+    let fixture = Fixture::of_rows(&batch);
     let (_, values, fingerprint) = fixture.records(None);
     assert_eq!(fingerprint, Some(Fingerprint::of(&batch).unwrap()));
     assert_eq!(fingerprint, Some(Fingerprint::of(&fixture.chunk(0, &values).rows).unwrap()));
     assert!(reasons(&fixture.chunk(0, &[r#"{"large": 1.5}"#]))[0].contains("1.5"));
+}
+
+#[test]
+fn no_type_rounds_or_drops_a_value() {
+    use DataType::*;
+    let amounts = Field::new("value", Decimal128(9, 2), true);
+    let map = Field::new_map("v", "entries", Field::new("key", Utf8, false), amounts, false, true);
+    for (data_type, kept, refused) in [
+        (map.data_type().clone(), r#"{"a": 1.25, "\n": null}"#, &[r#"{"a": 1.255}"#, "[1]", "1"][..]),
+        (Binary, r#""00ff""#, &[r#""abc""#, r#""zz""#, "12"]),
+        (FixedSizeBinary(2), r#""00ff""#, &[r#""00""#]),
+        (Time32(TimeUnit::Millisecond), r#""12:30:00.25""#, &[r#""12:30:00.2501""#, r#""24:00""#, "1.5"]),
+        (Time64(TimeUnit::Microsecond), r#""23:59:59.999999""#, &[r#""00:00:00.000000001""#]),
+        (Date64, r#""2024-02-29T00:00:00""#, &[r#""2024-02-29T00:00:00.0001""#]),
+        (Decimal256(50, 2), "123456789012345678901234567890123456789012.5", &["1.255"]),
+        (Float16, "0.5", &["65537"]),
+        (Null, "null", &["1"]),
+        (DataType::new_fixed_size_list(Int8, 2, true), "[1, 2]", &["[1]", "[1, 2.5]"]),
+        (DataType::new_list(Int64, true), "[1]", &["1", r#""""#, r#"{"a": 1}"#]),
+        (Struct(vec![Field::new("a", Int64, true)].into()), r#"{"a": 1}"#, &["1", "[1]"]),
+    ] {
+        let record = |value: &str| format!(r#"{{"day": "2024-01-01", "v": {value}}}"#);
+        let schema =
+            arrow::datatypes::Schema::new([Field::new("day", Date32, true), Field::new("v", data_type, true)].to_vec());
+        let text = record(kept);
+        let rows = ReaderBuilder::new(schema.into()).build(text.as_bytes()).unwrap().next().unwrap().unwrap();
+        let fixture = Fixture::of_rows(&rows);
+        for values in [vec![text], fixture.records(None).1] {
+            let chunk = fixture.chunk(0, &values);
+            assert_eq!(Fingerprint::of(&chunk.rows).unwrap(), Fingerprint::of(&rows).unwrap(), "{:?}", reasons(&chunk));
+        }
+        for value in refused {
+            assert_eq!(fixture.chunk(0, &[record(value)]).rows.num_rows(), 0, "{value} beside {kept}");
+        }
+    }
 }
 
 #[test]

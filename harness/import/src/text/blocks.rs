@@ -11,11 +11,14 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
+use rustix::buffer::spare_capacity;
+use rustix::io::pread;
 
 use super::cell::PADDING;
 use crate::find::OTHER_COMPRESSIONS;
 
-const BLOCK_BYTES: usize = 8 << 20;
+/// A fuzzer's inputs are small, and should have several blocks all the same.
+const BLOCK_BYTES: usize = if cfg!(fuzzing) { 256 } else { 8 << 20 };
 const MAX_ROW_BYTES: usize = 64 << 20;
 
 /// What is wrong at some offset of a block.
@@ -27,11 +30,6 @@ pub struct Flaw {
 impl Flaw {
     pub fn new(offset: usize, message: impl Into<String>) -> Self {
         Self { offset, message: message.into() }
-    }
-
-    /// For a flaw in the part of a block that starts at `start`.
-    pub fn after(self, start: usize) -> Self {
-        Self { offset: start + self.offset, ..self }
     }
 }
 
@@ -55,6 +53,12 @@ impl Origin<'_> {
 fn count_lines(text: &[u8]) -> u64 {
     let count = |end| memchr::memchr_iter(end, text).count() as u64;
     Some(count(b'\n')).filter(|&lines| lines > 0).unwrap_or_else(|| count(b'\r'))
+}
+
+/// Where the lines lie, without their ends. A carriage return and a line feed have an empty one between them.
+pub fn lines(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let mut start = 0;
+    memchr::memchr2_iter(b'\n', b'\r', text).map(move |end| std::mem::replace(&mut start, end + 1)..end)
 }
 
 /// The position after the last line end. A carriage return at the very end may be half of one.
@@ -194,11 +198,14 @@ impl Spool {
     }
 }
 
-/// With room for the padding.
+/// With room for the padding. The standard library would fill the buffer with zeros first.
 pub fn read_range(file: &File, range: &Range<u64>) -> Result<Vec<u8>> {
     let length = (range.end - range.start) as usize;
-    let mut text = vec![0; length + 1 + PADDING];
+    let mut text = Vec::with_capacity(length + 1 + PADDING);
+    while text.len() < length {
+        let offset = range.start + text.len() as u64;
+        ensure!(pread(file, spare_capacity(&mut text), offset)? > 0, "it has become shorter");
+    }
     text.truncate(length);
-    file.read_exact_at(&mut text, range.start)?;
     Ok(text)
 }

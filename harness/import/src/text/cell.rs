@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use chrono::format::{Item, StrftimeItems};
 
-use super::number::{is_plain_short_integer, short_integer};
+use super::glance::GROUP;
 use crate::definition::Options;
 
 /// Zero bytes after every text, so that it can be read in whole words up to its end.
@@ -13,7 +13,7 @@ pub const PADDING: usize = 64;
 const USUAL_NULLS: [&str; 8] = ["NA", "\\N", "NULL", "null", "N/A", "n/a", "#N/A", "None"];
 
 /// Where a cell lies in its text, without its quotes.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Span {
     pub start: u32,
     pub end: u32,
@@ -25,10 +25,44 @@ pub struct Cell<'a> {
     span: Span,
 }
 
-/// Every `stride`th of `spans`: one column of some rows.
+/// One column of some rows.
+#[derive(Clone, Copy)]
+pub struct Cells<'a> {
+    text: &'a [u8],
+    spans: &'a [Span],
+    stride: usize,
+    count: usize,
+}
+
+/// Every `stride`th of `spans`.
 #[inline]
-pub fn cells<'a>(text: &'a [u8], spans: &'a [Span], stride: usize) -> impl ExactSizeIterator<Item = Cell<'a>> + Clone {
-    (0..spans.len().div_ceil(stride)).map(move |row| Cell { text, span: spans[row * stride] })
+pub fn cells<'a>(text: &'a [u8], spans: &'a [Span], stride: usize) -> Cells<'a> {
+    Cells { text, spans, stride, count: spans.len().div_ceil(stride) }
+}
+
+impl<'a> Cells<'a> {
+    #[inline(always)]
+    pub fn count(self) -> usize {
+        self.count
+    }
+
+    #[inline(always)]
+    pub fn get(self, position: usize) -> Cell<'a> {
+        Cell { text: self.text, span: self.spans[position * self.stride] }
+    }
+
+    #[inline]
+    pub fn iter(self) -> impl Iterator<Item = Cell<'a>> {
+        (0..self.count).map(move |position| self.get(position))
+    }
+
+    /// As many at a time as one glance takes, each group with the position of its first cell.
+    #[inline]
+    pub fn groups(self) -> impl Iterator<Item = (usize, Self)> {
+        (0..self.count).step_by(GROUP).map(move |start| {
+            (start, Self { spans: &self.spans[start * self.stride..], count: GROUP.min(self.count - start), ..self })
+        })
+    }
 }
 
 impl<'a> Cell<'a> {
@@ -52,16 +86,6 @@ impl<'a> Cell<'a> {
     #[inline]
     pub fn is_quoted(&self) -> bool {
         self.span.start > 0 && self.text[self.span.start as usize - 1] == b'"'
-    }
-
-    #[inline(always)]
-    pub fn short_integer(&self) -> Option<i64> {
-        short_integer(u64::from_le_bytes(*self.head()), self.length())
-    }
-
-    #[inline(always)]
-    pub fn is_plain_short_integer(&self) -> bool {
-        is_plain_short_integer(u64::from_le_bytes(*self.head()), self.length())
     }
 
     /// For a message: not too long, and with nothing that a terminal would act on.
@@ -142,6 +166,18 @@ impl Spelling {
             if text.is_empty() { !self.is_json || self.is_always_null(cell) } else { self.null_word(text).is_some() };
         (!is_null).then_some(text)
     }
+}
+
+/// A word of eight such bytes.
+#[inline(always)]
+pub const fn each(byte: u8) -> u64 {
+    u64::from_le_bytes([byte; 8])
+}
+
+/// The high bit of each byte of `word` that is less than `limit`.
+#[inline(always)]
+pub fn below(word: u64, limit: u8) -> u64 {
+    !(((word & each(0x7f)) + each(0x80 - limit)) | word) & each(0x80)
 }
 
 pub fn boolean(text: &[u8]) -> Option<bool> {

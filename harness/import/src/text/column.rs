@@ -3,15 +3,18 @@
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use arrow::array::{Array, ArrayRef, BooleanArray, Decimal128Array, Float64Array, Int64Array, StringArray};
+use arrow::array::{
+    Array, ArrayRef, BinaryArray, BooleanArray, Decimal128Array, Float64Array, Int64Array, NullArray, StringArray,
+};
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Date32Type, TimeUnit};
 use chrono::NaiveTime;
 
-use super::cell::{Cell, PADDING, Span, Spelling, boolean, cells};
-use super::number::{Number, is_nonfinite};
-use super::time::{Kind, Time};
+use super::cell::{Cell, Cells, PADDING, Span, Spelling, boolean, cells};
+use super::glance::{self, GROUP, Head};
+use super::number::{Number, float, is_nonfinite};
+use super::time::{Kind, Time, time_of_day};
 use crate::definition::Options;
 
 /// Texts of up to this length are copied as one word.
@@ -22,6 +25,8 @@ pub struct Column {
     values: Values,
     /// The rows that are NULL.
     nulls: Vec<u32>,
+    /// The last cell that was NULL among integers.
+    null: Head,
 }
 
 enum Values {
@@ -29,6 +34,7 @@ enum Values {
     Integers(Vec<i64>),
     Decimals(Vec<i128>),
     Floats(Vec<f64>),
+    /// Also binary values.
     Texts {
         offsets: Vec<i32>,
         bytes: Vec<u8>,
@@ -40,55 +46,42 @@ impl Column {
         let values = match data_type {
             DataType::Decimal128(..) => Values::Decimals(Vec::with_capacity(rows)),
             DataType::Float32 | DataType::Float64 => Values::Floats(Vec::with_capacity(rows)),
-            DataType::Utf8 => {
+            DataType::Utf8 | DataType::Binary => {
                 let mut offsets = Vec::with_capacity(rows + 1);
                 offsets.push(0);
                 Values::Texts { offsets, bytes: Vec::new() }
             }
             _ => Values::Integers(Vec::with_capacity(rows)),
         };
-        Self { data_type: data_type.clone(), values, nulls: Vec::new() }
+        Self { data_type: data_type.clone(), values, nulls: Vec::new(), null: Head::default() }
     }
 
     /// Appends cells. The error is the position of the first that the type does not hold, and why.
-    pub fn extend<'a>(
-        &mut self,
-        cells: impl ExactSizeIterator<Item = Cell<'a>> + Clone,
-        spelling: &Spelling,
-    ) -> Result<(), (usize, String)> {
+    pub fn extend(&mut self, cells: Cells, spelling: &Spelling) -> Result<(), (usize, String)> {
         let (nulls, mark, data_type) = (&mut self.nulls, spelling.decimal_mark, &self.data_type);
-        let filler = Filler { cells: cells.clone(), spelling, nulls };
-        let misfit = match (&mut self.values, data_type) {
+        let filler = Filler { cells, spelling, nulls };
+        let refused = match (&mut self.values, data_type) {
+            (Values::Texts { offsets, bytes }, DataType::Binary) => filler.fill_from_hex(offsets, bytes),
             (Values::Texts { offsets, bytes }, _) => {
                 filler.fill_texts(offsets, bytes);
                 None
             }
             (Values::Floats(values), _) => {
                 let largest = if *data_type == DataType::Float32 { f32::MAX.into() } else { f64::MAX };
-                filler.fill(
-                    values,
-                    |_| None,
-                    |text| float(text, mark).filter(|it| it.abs() <= largest || is_nonfinite(text)),
-                )
+                filler.fill(values, |text| float(text, mark).filter(|it| it.abs() <= largest || is_nonfinite(text)))
             }
             (Values::Decimals(values), &DataType::Decimal128(precision, scale)) => {
                 let limit = 10_i128.pow(precision.into());
                 let parse = |text: &[u8]| Number::parse(text, mark)?.scaled(scale).filter(|units| units.abs() < limit);
-                filler.fill(values, |_| None, parse)
+                filler.fill(values, parse)
             }
             (Values::Integers(values), DataType::Int64) if !spelling.has_integer_null => {
-                filler.fill(values, |cell| cell.short_integer(), |text| integer(text, data_type, spelling))
+                filler.fill_integers(values, &mut self.null, |text| integer(text, data_type, spelling))
             }
-            (Values::Integers(values), _) => filler.fill(values, |_| None, |text| integer(text, data_type, spelling)),
+            (Values::Integers(values), _) => filler.fill(values, |text| integer(text, data_type, spelling)),
             (Values::Decimals(_), _) => unreachable!("only a decimal type has decimal values"),
         };
-        let Some((position, cell)) = misfit.and_then(|position| Some((position, cells.clone().nth(position)?))) else {
-            return Ok(());
-        };
-        Err((
-            position,
-            format!("{} does not fit the type {data_type}; mend it, or change `types` or `nulls`", cell.shown()),
-        ))
+        refused.map_or(Ok(()), |position| Err((position, misfit(cells.get(position), data_type))))
     }
 
     pub fn finish(self) -> Result<ArrayRef> {
@@ -98,6 +91,7 @@ impl Column {
             (!self.nulls.is_empty()).then(|| NullBuffer::new(BooleanBuffer::new(Buffer::from_vec(valid), 0, rows)))
         };
         let array: ArrayRef = match self.values {
+            _ if self.data_type == DataType::Null => Arc::new(NullArray::new(self.nulls.len())),
             Values::Integers(values) if self.data_type == DataType::Boolean => {
                 Arc::new(BooleanArray::new(values.iter().map(|&value| value != 0).collect(), nulls(values.len())))
             }
@@ -116,11 +110,19 @@ impl Column {
             Values::Texts { offsets, mut bytes } => {
                 let nulls = nulls(offsets.len() - 1);
                 bytes.shrink_to_fit();
-                Arc::new(StringArray::try_new(OffsetBuffer::new(offsets.into()), Buffer::from_vec(bytes), nulls)?)
+                let (offsets, bytes) = (OffsetBuffer::new(offsets.into()), Buffer::from_vec(bytes));
+                match self.data_type {
+                    DataType::Binary => Arc::new(BinaryArray::try_new(offsets, bytes, nulls)?),
+                    _ => Arc::new(StringArray::try_new(offsets, bytes, nulls)?),
+                }
             }
         };
         Ok(cast(&array, &self.data_type)?)
     }
+}
+
+pub fn misfit(cell: Cell, data_type: &DataType) -> String {
+    format!("{} does not fit the type {data_type}; mend it, or change `types` or `nulls`", cell.shown())
 }
 
 /// Reads strings as the cells of a file are read. `None` for a type that no cell can have.
@@ -144,38 +146,57 @@ pub fn parse_strings(strings: &StringArray, data_type: &DataType) -> Result<Opti
 }
 
 /// Cells on their way into a column.
-struct Filler<'a, I> {
-    cells: I,
+struct Filler<'a> {
+    cells: Cells<'a>,
     spelling: &'a Spelling,
     nulls: &'a mut Vec<u32>,
 }
 
-impl<'a, I: ExactSizeIterator<Item = Cell<'a>>> Filler<'_, I> {
-    /// Tries `shortcut` before it looks for NULL or calls `parse`. Returns the position of a cell that neither takes.
+impl Filler<'_> {
+    /// Returns the position of a cell that is not NULL, and that `parse` does not take.
     #[inline(never)]
-    fn fill<T: Copy + Default>(
-        self,
-        values: &mut Vec<T>,
-        shortcut: impl Fn(Cell) -> Option<T>,
-        parse: impl Fn(&[u8]) -> Option<T>,
-    ) -> Option<usize> {
-        let first = values.len();
-        values.resize(first + self.cells.len(), T::default());
-        for (position, (value, cell)) in values[first..].iter_mut().zip(self.cells).enumerate() {
-            if let Some(found) = shortcut(cell) {
-                *value = found;
-            } else if let Some(text) = self.spelling.value(cell) {
-                let Some(found) = parse(text) else { return Some(position) };
-                *value = found;
+    fn fill<T: Default>(self, values: &mut Vec<T>, parse: impl Fn(&[u8]) -> Option<T>) -> Option<usize> {
+        for (position, cell) in self.cells.iter().enumerate() {
+            if let Some(text) = self.spelling.value(cell) {
+                let Some(value) = parse(text) else { return Some(position) };
+                values.push(value);
             } else {
-                self.nulls.push((first + position) as u32);
+                self.nulls.push(values.len() as u32);
+                values.push(T::default());
             }
         }
         None
     }
 
+    /// The same, where a glance settles most cells.
+    #[inline(never)]
+    fn fill_integers(
+        self,
+        values: &mut Vec<i64>,
+        null: &mut Head,
+        parse: impl Fn(&[u8]) -> Option<i64>,
+    ) -> Option<usize> {
+        let mut found = [0; GROUP];
+        for (start, group) in self.cells.groups() {
+            let mut glance = glance::parse(group, self.spelling.is_json, *null, &mut found);
+            for position in glance::positions(glance.others) {
+                let cell = group.get(position);
+                if let Some(text) = self.spelling.value(cell) {
+                    let Some(value) = parse(text) else { return Some(start + position) };
+                    found[position] = value;
+                } else {
+                    glance.nulls |= 1 << position;
+                    *null = Head::of(cell, self.spelling.is_json);
+                }
+            }
+            self.nulls.extend(glance::positions(glance.nulls).map(|position| (values.len() + position) as u32));
+            values.extend_from_slice(&found[..group.count()]);
+        }
+        None
+    }
+
     fn fill_texts(self, offsets: &mut Vec<i32>, bytes: &mut Vec<u8>) {
-        for cell in self.cells {
+        for cell in self.cells.iter() {
             let end = bytes.len() + cell.length() as usize;
             if self.spelling.is_always_null(cell) {
                 self.nulls.push(offsets.len() as u32 - 1);
@@ -188,15 +209,20 @@ impl<'a, I: ExactSizeIterator<Item = Cell<'a>>> Filler<'_, I> {
             offsets.push(bytes.len() as i32);
         }
     }
-}
 
-fn float(text: &[u8], decimal_mark: u8) -> Option<f64> {
-    let text = str::from_utf8(text).ok()?;
-    match decimal_mark {
-        b'.' => text.parse().ok(),
-        // There a point marks thousands.
-        _ if text.contains('.') => None,
-        mark => text.replace(char::from(mark), ".").parse().ok(),
+    /// Returns the position of a cell that is not a string of pairs of hexadecimal digits.
+    fn fill_from_hex(self, offsets: &mut Vec<i32>, bytes: &mut Vec<u8>) -> Option<usize> {
+        for (position, cell) in self.cells.iter().enumerate() {
+            let start = bytes.len();
+            bytes.resize(start + cell.length() as usize / 2, 0);
+            if self.spelling.is_always_null(cell) {
+                self.nulls.push(offsets.len() as u32 - 1);
+            } else if !cell.is_quoted() || hex::decode_to_slice(cell.bytes(), &mut bytes[start..]).is_err() {
+                return Some(position);
+            }
+            offsets.push(bytes.len() as i32);
+        }
+        None
     }
 }
 
@@ -215,6 +241,10 @@ fn integer(text: &[u8], data_type: &DataType, spelling: &Spelling) -> Option<i64
         DataType::Timestamp(TimeUnit::Nanosecond, _) => time()?.nanoseconds(),
         DataType::Timestamp(..) => {
             Some(time().filter(|time| !time.has_nanoseconds())?.value.and_utc().timestamp_micros())
+        }
+        DataType::Time64(TimeUnit::Nanosecond) => {
+            let (time, _) = time_of_day(text).filter(|(_, rest)| rest.is_empty())?;
+            (time - NaiveTime::MIN).num_nanoseconds()
         }
         _ => {
             let limit = 1_i128 << (8 * data_type.primitive_width()? - 1);

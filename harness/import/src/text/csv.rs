@@ -4,6 +4,7 @@ use anyhow::Result;
 use arrow::array::ArrayRef;
 use arrow::datatypes::Field;
 use itertools::Itertools;
+use multiversion::multiversion;
 
 use super::Findings;
 use super::blocks::{Flaw, Origin};
@@ -15,6 +16,8 @@ use super::tokens::Tokenizer;
 
 /// Cells that are found at a time, few enough to stay in the processor's cache while each column goes through them.
 const BATCH_CELLS: usize = 4096;
+/// A batch has a multiple of this many rows, which vector instructions take without a remainder.
+const BATCH_ROWS: usize = 32;
 
 pub fn scan(text: &mut [u8], header: &Header, spelling: &Spelling, origin: Origin) -> Result<Findings, Flaw> {
     let width = header.names.len();
@@ -60,22 +63,29 @@ fn each_batch(
     mut visit: impl FnMut(&[u8], &[Span]) -> Result<(), Flaw>,
 ) -> Result<u64, Flaw> {
     let (mut rows, width) = (Tokenizer::new(text, header.dialect), header.names.len());
-    let batch = BATCH_CELLS.max(16 * width);
-    let mut spans = Vec::with_capacity(batch + width);
+    let batch = (BATCH_CELLS / width.max(1)).max(1).next_multiple_of(BATCH_ROWS) * width.max(1);
+    let mut spans = Vec::with_capacity(batch);
     loop {
-        spans.clear();
-        while spans.len() < batch {
-            match rows.next_row(&mut spans)? {
-                0 => break,
-                found if found == width => {}
-                found => return Err(uneven(spans[spans.len() - found], found, header)),
-            }
-        }
+        find_cells(&mut rows, header, batch, &mut spans)?;
         if spans.is_empty() {
             return Ok(rows.blank_lines);
         }
         visit(rows.text, &spans)?;
     }
+}
+
+/// Replaces `spans` with the next `most` cells, or with all that are left.
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
+fn find_cells(rows: &mut Tokenizer, header: &Header, most: usize, spans: &mut Vec<Span>) -> Result<(), Flaw> {
+    spans.clear();
+    while spans.len() < most {
+        match rows.next_row(spans)? {
+            0 => break,
+            found if found == header.names.len() => {}
+            found => return Err(uneven(spans[spans.len() - found], found, header)),
+        }
+    }
+    Ok(())
 }
 
 fn uneven(first: Span, found: usize, header: &Header) -> Flaw {

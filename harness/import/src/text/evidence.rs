@@ -2,7 +2,8 @@
 
 use arrow::datatypes::{DataType, TimeUnit};
 
-use super::cell::{Cell, Spelling, boolean};
+use super::cell::{Cell, Cells, Spelling, boolean};
+use super::glance::{self, Head};
 use super::number::{MAX_DIGITS, Number, is_nonfinite};
 use super::time::{Kind, Time};
 
@@ -34,8 +35,6 @@ const PLAINLY_TEXT: u64 = 16;
 #[derive(Debug, Clone, Default)]
 pub struct Evidence {
     seen: u16,
-    /// A short integer can tell nothing new but its length.
-    takes_shortcut: bool,
     whole_digits: i32,
     places: i32,
     /// How many values were numbers, times or truth values, and how many were not.
@@ -43,6 +42,8 @@ pub struct Evidence {
     texts: u64,
     /// A word for NULL that was met, by its position in the spelling.
     pub null_word: Option<usize>,
+    /// The last cell that was NULL.
+    null: Head,
     /// The first value that was text, or unlike those before it.
     oddity: Option<Oddity>,
 }
@@ -56,29 +57,31 @@ struct Oddity {
 
 impl Evidence {
     /// `place` gives the file and line of the cell at a position.
-    pub fn add<'a>(
-        &mut self,
-        cells: impl Iterator<Item = Cell<'a>>,
-        spelling: &Spelling,
-        place: impl Fn(usize) -> String,
-    ) {
+    pub fn add(&mut self, cells: Cells, spelling: &Spelling, place: impl Fn(usize) -> String) {
         if self.texts >= self.typed + PLAINLY_TEXT {
-            let mut words = cells.filter(|cell| !cell.is_quoted()).filter_map(|cell| spelling.null_word(cell.bytes()));
-            self.null_word = self.null_word.or_else(|| words.next());
+            let word = |cell: Cell| spelling.null_word(cell.bytes()).filter(|_| !cell.is_quoted());
+            self.null_word = self.null_word.or_else(|| cells.iter().find_map(word));
             return;
         }
-        let (mut integers, mut longest) = (0, 0);
-        for (position, cell) in cells.enumerate() {
-            if self.takes_shortcut && cell.is_plain_short_integer() {
-                (integers, longest) = (integers + 1, longest.max(cell.length()));
-            } else if let Some(text) = spelling.value(cell) {
-                self.add_value(text, cell, spelling, &|| place(position));
-            } else if self.null_word.is_none() {
-                self.null_word = spelling.null_word(cell.bytes());
+        for (start, group) in cells.groups() {
+            let mut others = u64::MAX >> (glance::GROUP - group.count());
+            if self.seen & NUMBER != 0 && !spelling.has_integer_null {
+                // A short integer can tell nothing new but its length.
+                let (glance, longest) = glance::check(group, spelling.is_json, self.null);
+                self.typed += u64::from(glance.integers.count_ones());
+                self.whole_digits = self.whole_digits.max(longest as i32);
+                others = glance.others;
+            }
+            for position in glance::positions(others) {
+                let cell = group.get(position);
+                if let Some(text) = spelling.value(cell) {
+                    self.add_value(text, cell, spelling, &|| place(start + position));
+                } else {
+                    self.null_word = self.null_word.or_else(|| spelling.null_word(cell.bytes()));
+                    self.null = Head::of(cell, spelling.is_json);
+                }
             }
         }
-        self.typed += integers;
-        self.whole_digits = self.whole_digits.max(longest as i32);
     }
 
     #[inline(never)]
@@ -87,7 +90,6 @@ impl Evidence {
         *(if seen == TEXT { &mut self.texts } else { &mut self.typed }) += 1;
         let is_new = seen & !self.seen & KINDS != 0;
         self.seen |= seen;
-        self.takes_shortcut = self.seen & NUMBER != 0 && !spelling.is_json && !spelling.has_integer_null;
         if is_new && self.oddity.is_none() && self.data_type() == DataType::Utf8 {
             let looks_typed = looks_typed(text);
             self.oddity = Some(Oddity { shown: format!("{} ({})", cell.shown(), place()), looks_typed });
@@ -104,7 +106,10 @@ impl Evidence {
             NUMBER
                 | flag(EXPONENT, number.has_exponent)
                 | flag(BEYOND_INT64, is_large && number.scaled(0).is_none_or(|whole| i64::try_from(whole).is_err()))
-                | flag(BEYOND_FLOAT, self.seen & BEYOND_FLOAT == 0 && !number.survives_as_float())
+                | flag(
+                    BEYOND_FLOAT,
+                    self.seen & BEYOND_FLOAT == 0 && !number.survives_as_float(text, spelling.decimal_mark),
+                )
         } else if let Some(time) = Time::parse(text, &spelling.date_formats) {
             let kind = match time.kind {
                 Kind::Date => DATE,

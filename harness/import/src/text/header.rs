@@ -46,8 +46,9 @@ impl Header {
             spans.len() <= MAX_COLUMNS && rows.position < SAMPLE_BYTES,
             "{place}: the row is too long for a header"
         );
-        let written =
-            cells(rows.text, &spans, 1).map(|cell| str::from_utf8(cell.bytes()).map(|name| name.trim().to_owned()));
+        let written = cells(rows.text, &spans, 1)
+            .iter()
+            .map(|cell| str::from_utf8(cell.bytes()).map(|name| name.trim().to_owned()));
         let Ok(mut written) = written.collect::<Result<Vec<_>, _>>() else { bail!("{place}: {}", super::NOT_UTF8) };
         if options.header.unwrap_or(true) {
             blocks.skip(rows.position);

@@ -5,6 +5,7 @@ mod cell;
 mod column;
 mod csv;
 mod evidence;
+mod glance;
 mod header;
 mod json;
 mod json_syntax;
@@ -30,7 +31,7 @@ use itertools::Itertools;
 use crate::definition::{InputFormat, Options};
 use crate::table::{Contents, PIECE_BYTES, Piece, Reader};
 use blocks::{Flaw, Origin, Spool, pad, read_range};
-use cell::{PADDING, Spelling};
+use cell::Spelling;
 pub use column::parse_strings;
 use json::Json;
 use scan::{Findings, ScannedFile, Scanner};
@@ -120,9 +121,7 @@ impl Reader for Text {
         let stored = positions.iter().map(|&position| &self.stored[position]).collect_vec();
         let columns = match &file.header {
             Some(header) => csv::read(&mut text, header, &self.spelling, &stored, rows.len()),
-            None => {
-                utf8(&text).and_then(|text| Json { text, spelling: &self.spelling }.read_part(rows.clone(), &stored))
-            }
+            None => utf8(&text).and_then(|text| Json::new(text, &self.spelling).read(rows.clone(), &stored)),
         };
         let columns = columns.map_err(|flaw| Origin { path, line: block.line }.error(&text, flaw))?;
         let schema = Schema::new(positions.iter().map(|&position| self.fields[position].clone()).collect_vec());
@@ -131,9 +130,8 @@ impl Reader for Text {
     }
 }
 
-/// A block's text without its padding.
 fn utf8(text: &[u8]) -> Result<&str, Flaw> {
-    simdutf8::compat::from_utf8(&text[..text.len() - PADDING]).map_err(|error| Flaw::new(error.valid_up_to(), NOT_UTF8))
+    simdutf8::compat::from_utf8(text).map_err(|error| Flaw::new(error.valid_up_to(), NOT_UTF8))
 }
 
 /// Whatever was read in a way that a user may not expect.

@@ -80,16 +80,28 @@ impl Number {
         }
     }
 
-    /// Whether the nearest float prints as this very number.
-    pub fn survives_as_float(&self) -> bool {
-        if self.length <= FLOAT_DIGITS && self.exponent.abs() < 290 {
-            return true;
-        }
-        let float = format!("{}e{}", self.digits, self.exponent).parse::<f64>();
-        let printed = float.ok().and_then(|float| Self::parse(format!("{float:e}").as_bytes(), b'.'));
-        printed.is_some_and(|printed| {
+    /// Whether the nearest float prints as this very number, which `text` spells.
+    #[inline]
+    pub fn survives_as_float(&self, text: &[u8], decimal_mark: u8) -> bool {
+        (self.length <= FLOAT_DIGITS && self.exponent.abs() < 290)
+            || float(text, decimal_mark).is_some_and(|float| self.is_printed_by(float))
+    }
+
+    fn is_printed_by(&self, float: f64) -> bool {
+        Self::parse(ryu::Buffer::new().format(float).as_bytes(), b'.').is_some_and(|printed| {
             Self { exponent: printed.exponent - self.exponent, ..printed }.scaled(0) == Some(self.digits)
         })
+    }
+}
+
+/// The float that is nearest to `text`.
+pub fn float(text: &[u8], decimal_mark: u8) -> Option<f64> {
+    let text = str::from_utf8(text).ok()?;
+    match decimal_mark {
+        b'.' => text.parse().ok(),
+        // There a point marks thousands.
+        _ if text.contains('.') => None,
+        mark => text.replace(char::from(mark), ".").parse().ok(),
     }
 }
 
@@ -103,38 +115,4 @@ fn split_sign(text: &[u8]) -> (Option<u8>, &[u8]) {
 /// Whether `text` spells a float that is no number.
 pub fn is_nonfinite(text: &[u8]) -> bool {
     [&b"nan"[..], b"inf", b"infinity"].iter().any(|word| split_sign(text).1.eq_ignore_ascii_case(word))
-}
-
-/// The integer in the first `length` bytes of `word`, if they are digits after an optional minus.
-///
-/// Most cells of most files are short integers of varying length, on which a loop would mispredict its end.
-#[inline(always)]
-pub fn short_integer(word: u64, length: u32) -> Option<i64> {
-    match short_digits(word, length) {
-        None if word as u8 == b'-' && length <= 8 => {
-            short_digits(word >> 8, length.wrapping_sub(1)).map(|value| -value)
-        }
-        value => value,
-    }
-}
-
-/// Whether a [`short_integer`] is spelt without leading zeros.
-#[inline(always)]
-pub fn is_plain_short_integer(word: u64, length: u32) -> bool {
-    // A sum and no `||`, since whether a number is 0 cannot be predicted.
-    let is_plain = |word, length| short_digits(word, length).is_some() && (word & 0xF) + u64::from(length == 1) > 0;
-    is_plain(word, length) || (word as u8 == b'-' && length <= 8 && is_plain(word >> 8, length.wrapping_sub(1)))
-}
-
-#[inline(always)]
-fn short_digits(word: u64, count: u32) -> Option<i64> {
-    const EACH: u64 = 0x0101_0101_0101_0101;
-    // One digit in each byte, the last in the highest, after zeros.
-    let digits = (word ^ (0x30 * EACH)).wrapping_shl(count.wrapping_mul(8).wrapping_neg());
-    if count.wrapping_sub(1) >= 8 || (digits.wrapping_add(0x76 * EACH) | digits) & (0x80 * EACH) != 0 {
-        return None;
-    }
-    let pairs = (digits.wrapping_mul(1 + (10 << 8)) >> 8) & 0x00FF_00FF_00FF_00FF;
-    let fours = (pairs.wrapping_mul(1 + (100 << 16)) >> 16) & 0x0000_FFFF_0000_FFFF;
-    Some((fours.wrapping_mul(1 + (10_000 << 32)) >> 32) as i64)
 }

@@ -6,10 +6,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use arrow::array::ArrayRef;
-use arrow::datatypes::{DataType, Field, TimeUnit};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, TimeUnit};
 use serde::de::IgnoredAny;
 
-use super::blocks::{Blocks, Origin, last_line_end, pad};
+use super::blocks::{Blocks, Origin, last_line_end, lines, pad};
 use super::cell::{PADDING, Spelling, cells};
 use super::header::Header;
 use super::json::Json;
@@ -54,6 +54,11 @@ impl<'a> CsvRows<'a> {
         let end = |text: &[u8]| dialect.last_row_end(text).or_else(|| last_line_end(&text[..text.len() - PADDING]));
         let Some(mut text) = self.blocks.next(end)?.map(|block| block.text) else { return Ok(None) };
         pad(&mut text);
+        if key.is_none() && memchr::memchr(b'"', &text).is_none() {
+            let rows = lines(&text).filter(|line| text[line.clone()].iter().any(|byte| *byte != b' '));
+            let places = rows.map(|value| RowPlace { value, key: None }).collect();
+            return Ok(Some((text, places)));
+        }
         // The tokenizer changes the quoted values that it passes.
         let (mut scratch, mut places, mut spans) = (text.clone(), Vec::new(), Vec::new());
         let (mut base, mut start) = (0, 0);
@@ -68,7 +73,7 @@ impl<'a> CsvRows<'a> {
                 Err(_) => start..start + memchr::memchr2(b'\n', b'\r', &text[start..]).expect("the text ends a line"),
             };
             start = value.end + 1;
-            let cell = key.filter(|_| found.is_ok()).and_then(|key| cells(rows.text, &spans, 1).nth(key));
+            let cell = key.filter(|_| found.is_ok()).and_then(|key| cells(rows.text, &spans, 1).iter().nth(key));
             let key = cell.filter(|cell| cell.length() > 0).map(|cell| {
                 text.extend_from_slice(cell.bytes());
                 text.len() - cell.bytes().len()..text.len()
@@ -92,21 +97,27 @@ pub struct RowParser {
     /// `None` for JSON.
     header: Option<Header>,
     spelling: Spelling,
+    fields: Fields,
+    /// The same columns in the types that text is read as.
+    carriers: Vec<Field>,
 }
 
 impl RowParser {
     /// For rows like those of a CSV file, or else for JSON objects.
-    pub fn new(like: Option<CsvRows>) -> Result<Self> {
-        Ok(Self { spelling: Spelling::new(&Options::default(), like.is_none())?, header: like.map(|file| file.header) })
-    }
-
-    /// Whether text can be read as this type.
-    pub fn reads(data_type: &DataType) -> bool {
-        carrier(data_type).is_some()
+    pub fn new(like: Option<CsvRows>, fields: &Fields) -> Result<Self> {
+        let carried = |field: &FieldRef| {
+            carried(field).with_context(|| format!("`{}` is {}, which has no text", field.name(), field.data_type()))
+        };
+        Ok(Self {
+            spelling: Spelling::new(&Options::default(), like.is_none())?,
+            header: like.map(|file| file.header),
+            carriers: fields.iter().map(carried).collect::<Result<_>>()?,
+            fields: fields.clone(),
+        })
     }
 
     /// A row for each record, or else what is wrong with one of them.
-    pub fn parse(&self, records: &[&[u8]], fields: &[&Field]) -> Result<Vec<ArrayRef>> {
+    pub fn parse(&self, records: &[&[u8]]) -> Result<Vec<ArrayRef>> {
         let mut text = Vec::with_capacity(records.iter().map(|record| record.len() + 1).sum::<usize>() + 1 + PADDING);
         for record in records {
             self.require_one_row(record)?;
@@ -117,19 +128,17 @@ impl RowParser {
             text.push(b'\n');
         }
         pad(&mut text);
-        let carriers =
-            fields.iter().map(|field| carried(field)).collect::<Option<Vec<_>>>().context("a type cannot be read")?;
-        let carriers = &carriers.iter().collect::<Vec<_>>();
+        let carriers = &self.carriers.iter().collect::<Vec<_>>();
         let columns = match &self.header {
             Some(header) => csv::read(&mut text, header, &self.spelling, carriers, records.len()),
-            None => utf8(&text).and_then(|text| Json { text, spelling: &self.spelling }.read(carriers)),
+            None => utf8(&text).and_then(|text| Json::new(text, &self.spelling).read(0..records.len(), carriers)),
         };
         let columns = columns.map_err(|flaw| {
             // A record has no line, and the remedies are those for a file.
             let message = Origin { path: Path::new(""), line: 1 }.error(&text, flaw).root_cause().to_string();
             anyhow!("{}", message.rsplit_once("; ").map_or(message.as_str(), |(cause, _)| cause))
         })?;
-        columns.iter().zip(fields).map(|(values, field)| conform(values, field.data_type())).collect()
+        columns.iter().zip(&self.fields).map(|(values, field)| conform(values, field.data_type())).collect()
     }
 
     /// Or else it would shift the rows of the records that follow it.
@@ -169,13 +178,17 @@ fn carrier(wanted: &DataType) -> Option<DataType> {
     use DataType::*;
     Some(match wanted {
         Struct(fields) => Struct(fields.iter().map(|field| carried(field)).collect::<Option<_>>()?),
-        List(item) => List(carried(item)?.into()),
+        List(item) | LargeList(item) | FixedSizeList(item, _) => List(carried(item)?.into()),
+        Map(entries, is_sorted) => Map(carried(entries)?.into(), *is_sorted),
         Timestamp(TimeUnit::Second | TimeUnit::Millisecond, zone) => Timestamp(TimeUnit::Microsecond, zone.clone()),
+        Date64 => Timestamp(TimeUnit::Microsecond, None),
+        Time32(_) | Time64(_) => Time64(TimeUnit::Nanosecond),
         UInt8 | UInt16 | UInt32 | UInt64 => Decimal128(20, 0),
-        LargeUtf8 | Utf8View => Utf8,
-        Boolean | Int8 | Int16 | Int32 | Int64 | Float32 | Float64 | Decimal128(..) | Utf8 | Date32 | Timestamp(..) => {
-            wanted.clone()
-        }
+        Float16 => Float32,
+        LargeUtf8 | Utf8View | Decimal256(..) => Utf8,
+        Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => Binary,
+        Null | Boolean | Int8 | Int16 | Int32 | Int64 | Float32 | Float64 | Decimal128(..) | Utf8 => wanted.clone(),
+        Date32 | Timestamp(..) | Duration(_) => wanted.clone(),
         _ => return None,
     })
 }

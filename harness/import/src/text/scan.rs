@@ -145,7 +145,7 @@ impl<'a> Scanner<'a> {
                 Err(Flaw::new(offset, "the text is not in its declared `encoding`"))
             }
             (Ok(_), Some(header)) => csv::scan(&mut text, header, self.spelling, origin),
-            (Ok(text), None) => Json { text, spelling: self.spelling }.scan(origin),
+            (Ok(text), None) => Json::new(text, self.spelling).scan(origin),
         };
         let findings = findings.map_err(|flaw| origin.error(&text, flaw))?;
         Ok((ScannedBlock { range, line, rows: findings.rows }, findings))

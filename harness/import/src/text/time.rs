@@ -64,7 +64,7 @@ impl Time {
 }
 
 /// `HH:MM`, perhaps with seconds and their fraction, and what follows it.
-fn time_of_day(text: &[u8]) -> Option<(NaiveTime, &[u8])> {
+pub fn time_of_day(text: &[u8]) -> Option<(NaiveTime, &[u8])> {
     let (clock, mut rest) = text.split_first_chunk::<5>().filter(|(clock, _)| clock[2] == b':')?;
     let (mut second, mut nanoseconds) = (0, 0);
     if let [b':', tens, ones, after @ ..] = rest {

@@ -58,7 +58,7 @@ impl<'a> Tokenizer<'a> {
     }
 
     /// Appends the cells of the next row that is not blank, and says how many they are: none at the end.
-    #[inline]
+    #[inline(always)]
     pub fn next_row(&mut self, spans: &mut Vec<Span>) -> Result<usize, Flaw> {
         // Locals, which unlike fields can stay in registers.
         let (first, delimiter, mut marks, mut start) = (spans.len(), self.dialect.delimiter, self.marks, self.position);

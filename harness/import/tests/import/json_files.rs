@@ -2,7 +2,7 @@
 
 use layoutbench_tables::Source;
 
-use crate::support::{Folder, import};
+use crate::support::{Folder, assert_has, import};
 
 #[test]
 fn numbers_are_exact_and_strings_are_no_numbers() {
@@ -48,6 +48,16 @@ fn very_deep_values_end_as_text() {
 fn pythons_words_for_floats_are_read() {
     let imported = import("t.jsonl", r#"{"NaN": "\"NaN", "x": NaN, "l": [1.5, -Infinity]}"#, "").unwrap();
     assert_eq!(imported.columns(), ["NaN: \"NaN", "x: NaN", "l: [1.5, -inf]"]);
+}
+
+#[test]
+fn what_is_nearly_json_is_refused() {
+    for value in
+        ["01", "1.", "1e", "-", "-null", "tru", "[1,]", "[1}", "{1: 2}", "{\"b\" 2}", "\"\\x\"", "\"\t\"", "1}{"]
+    {
+        let error = import("t.jsonl", format!("{{}}\n{{\"a\": {value}}}"), "").unwrap_err();
+        assert_has(&format!("{error:#}"), &["t.jsonl, line 2", "not one whole JSON object"]);
+    }
 }
 
 #[test]

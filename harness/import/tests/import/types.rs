@@ -1,6 +1,10 @@
 //! Inferred and declared types.
 
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, TimestampNanosecondArray, TimestampSecondArray};
 use itertools::Itertools;
+use layoutbench_orc::{Options, Writer};
 use proptest::prelude::*;
 
 use crate::support::{Imported, assert_has, import};
@@ -80,6 +84,20 @@ fn declarations_decide() {
     ] {
         assert_eq!(column(values, options).values(0).join("|"), read, "{options}");
     }
+}
+
+#[test]
+fn orc_times_beside_far_years_are_read_only_if_microseconds_hold_them() {
+    let beside_the_year_9999 = |nanoseconds: i64| {
+        let fine: ArrayRef = Arc::new(TimestampNanosecondArray::from(vec![nanoseconds]));
+        let far: ArrayRef = Arc::new(TimestampSecondArray::from(vec![253_402_300_799]));
+        let rows = RecordBatch::try_from_iter([("fine", fine), ("far", far)]).unwrap();
+        let mut writer = Writer::new(Vec::new(), &rows.schema(), &Options::default()).unwrap();
+        writer.write(&rows).unwrap();
+        import("t.orc", writer.finish().unwrap(), "")
+    };
+    assert_eq!(beside_the_year_9999(1000).unwrap().values(0), ["1970-01-01T00:00:00.000001"]);
+    assert_has(&format!("{:#}", beside_the_year_9999(1001).unwrap_err()), &["t.orc", "nanoseconds"]);
 }
 
 proptest! {

@@ -1,12 +1,9 @@
 //! Records as rows. One that does not parse is set aside, and costs no other its place.
 
-use std::sync::Arc;
-
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::compute::concat_batches;
-use arrow::datatypes::{DataType, Field, Schema as ArrowSchema, SchemaRef};
-use arrow::json::ReaderBuilder;
+use arrow::datatypes::{DataType, SchemaRef};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use itertools::Itertools;
 use layoutbench_import::RowParser;
@@ -52,10 +49,6 @@ pub struct Record {
 pub struct Decoder {
     schema: SchemaRef,
     parser: RowParser,
-    /// The columns as the parser takes them: as text if it does not know their type.
-    parsed: Vec<Field>,
-    /// Those columns in their own types, such as binary values and maps, which Arrow reads as it wrote them.
-    rare: SchemaRef,
     clock: Option<Clock>,
     /// The text columns whose values name folders.
     text_keys: Vec<usize>,
@@ -65,16 +58,9 @@ impl Decoder {
     /// `clock` names a column in place of the table's own.
     pub fn new(schema: &Schema, clock: Option<&str>, partition_by: &[String]) -> Result<Self> {
         let fields = schema.table.schema.fields();
-        let is_rare = |field: &Field| !RowParser::reads(field.data_type());
-        let parsed =
-            |field: &Field| if is_rare(field) { Field::new(field.name(), DataType::Utf8, true) } else { field.clone() };
-        let rare = Arc::new(ArrowSchema::new(fields.iter().filter(|field| is_rare(field)).cloned().collect_vec()));
-        ReaderBuilder::new(rare.clone()).build_decoder().context("the columns cannot be read from JSON")?;
         Ok(Self {
             schema: schema.table.schema.clone(),
             parser: schema.parser()?,
-            parsed: fields.iter().map(|field| parsed(field)).collect(),
-            rare,
             clock: Clock::of(&schema.table, clock)?,
             text_keys: fields
                 .iter()
@@ -123,16 +109,7 @@ impl Decoder {
     }
 
     fn parse(&self, values: &[&[u8]]) -> Result<RecordBatch> {
-        let mut columns = self.parser.parse(values, &self.parsed.iter().collect_vec())?;
-        if !self.rare.fields().is_empty() {
-            let mut decoder =
-                ReaderBuilder::new(self.rare.clone()).with_batch_size(values.len() + 1).build_decoder()?;
-            values.iter().try_for_each(|value| decoder.decode(value).map(drop))?;
-            let rare = decoder.flush()?.context("it is empty")?;
-            for (field, values) in self.rare.fields().iter().zip(rare.columns()) {
-                columns[self.schema.index_of(field.name())?] = values.clone();
-            }
-        }
+        let columns = self.parser.parse(values)?;
         for (field, values) in self.schema.fields().iter().zip(&columns) {
             ensure!(field.is_nullable() || values.null_count() == 0, "it has no `{}`", field.name());
         }

@@ -37,6 +37,6 @@ impl Schema {
     }
 
     pub(crate) fn parser(&self) -> Result<RowParser> {
-        RowParser::new(CsvRows::open(Path::new(&self.dataset))?)
+        RowParser::new(CsvRows::open(Path::new(&self.dataset))?, self.table.schema.fields())
     }
 }

@@ -8,6 +8,7 @@ mod dictionary;
 use std::borrow::Cow;
 
 use anyhow::Result;
+use multiversion::multiversion;
 
 use crate::chunk::{ChunkBuilder, EncodedChunk, PAGE_ROWS, build_bloom_filter};
 use crate::codec::Codec;
@@ -93,8 +94,7 @@ impl<'a, T: Integer> Page<'a, T> {
     fn new(all: &'a [T], validity: Option<&'a [u8]>) -> Self {
         let validity = validity.map(|bits| &bits[..all.len().div_ceil(8)]);
         let values = validity.map_or(Cow::Borrowed(all), |bits| Cow::Owned(present(all, bits)));
-        let widen = |(min, max): (T, T), value: &T| (min.min(*value), max.max(*value));
-        let bounds = values.first().map(|&first| values.iter().fold((first, first), widen));
+        let bounds = bounds(&values);
         Self { rows: all.len(), validity: validity.filter(|_| values.len() < all.len()), values, bounds }
     }
 
@@ -114,6 +114,15 @@ impl<'a, T: Integer> Page<'a, T> {
         let bounds = bounds.as_ref().map(|(min, max)| (&min[..size_of::<T>()], &max[..size_of::<T>()]));
         PageStatistics::new(leaf, self.rows, self.rows, self.rows - self.values.len(), bounds)
     }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn bounds<T: Integer>(values: &[T]) -> Option<(T, T)> {
+    let (mut min, mut max) = (*values.first()?, values[0]);
+    for &value in values {
+        (min, max) = (min.min(value), max.max(value));
+    }
+    Some((min, max))
 }
 
 /// Copies every value and lets the next overwrite a null, since scattered nulls would defeat branch prediction.
