@@ -51,22 +51,37 @@ fn running_out_of_memory_is_a_result() {
 
 #[test]
 fn an_interrupted_scale_study_resumes_and_predicts_from_actual_rows() {
-    let scale = "scale: {scales: [0.0001, 0.0002, 0.0003], predict: 0.003, threads: [1, 2], files: [1, 3]}";
+    let scale = "scale: {scales: [0.00005, 0.0001, 0.0002], predict: 0.003, threads: [1, 2], files: [1, 3]}";
     let sandbox = Sandbox::with_workload(&QUERIES[..1], &format!("runs: 1\ncapacity:\n  {scale}"));
     // It is the answer at the workload's own scale only.
     sandbox.write("queries/answers/cities.csv", "n\n3000\n");
     sandbox.write("queries/cities.sql", "select count(*) from events");
-    sandbox.write("data/events-0.0002", "in the way");
+    sandbox.write("data/events-0.0003", "in the way");
     assert_has(&sandbox.expect(2, &STUDY).stderr, &["`--out out` resumes it"]);
     assert_has(&sandbox.expect(0, &["report", "out"]).stdout, &["unfinished"]);
 
-    std::fs::remove_file(sandbox.path("data/events-0.0002")).unwrap();
+    std::fs::remove_file(sandbox.path("data/events-0.0003")).unwrap();
     let output = sandbox.expect(0, &STUDY);
     assert!(!output.stderr.contains("scale-0.0001"), "{}", output.stderr);
     let scale = &summary(&sandbox)["scale"];
     assert_eq!(scale["latency"][0]["queries"][0]["target"], 30_000.0);
     assert_eq!(scale["storage"][0]["files"]["prediction"]["high"], 1.0);
     assert_eq!(scale["threads"][0]["declined"], "a check needs a third point");
+}
+
+#[test]
+fn existing_files_are_left_out_of_the_scales() {
+    let sandbox = Sandbox::with_workload(&QUERIES[..1], "");
+    sandbox.expect(0, &["generate", "events", "--scale", "0.0003", "--out", "mine"]);
+    let study = |layouts: &str, status| {
+        let scale = "capacity: {scale: {scales: [0.25, 0.5, 1], threads: [], files: []}}";
+        sandbox.write("w.yaml", &format!("dataset: mine\nqueries: ./queries\nruns: 1\nlayouts: {layouts}\n{scale}"));
+        sandbox.expect(status, &STUDY)
+    };
+    assert_has(&study("{today: {existing: true}}", 2).stderr, &["add a layout that describes them"]);
+    study("{today: {existing: true}, flat: {}}", 0);
+    let latency = summary(&sandbox)["scale"]["latency"].as_array().unwrap().clone();
+    assert!(latency.len() == 1 && latency[0]["layout"] == "flat", "{latency:?}");
 }
 
 #[test]

@@ -14,7 +14,7 @@ fn fragmented() -> Sandbox {
 }
 
 fn inspect(sandbox: &Sandbox, table: &str) -> serde_json::Value {
-    serde_json::from_str(&sandbox.expect(0, &["inspect", table, "--json"]).stdout).unwrap()
+    sandbox.json(0, &["inspect", table])
 }
 
 #[test]

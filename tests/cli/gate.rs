@@ -64,6 +64,8 @@ fn bad_arguments_are_refused_before_any_work() {
     assert_has(&refused(&["--candidate", "flta"]), &["did you mean `flat`"]);
     assert_has(&refused(&["--candidate", "flat", "--threshold", "0.05"]), &["add the % sign"]);
     assert_has(&refused(&["--candidate", "flat", "--resolution", "2%"]), &["above --threshold"]);
+    sandbox.write("w.yaml", &(sandbox.read("w.yaml") + "variants: {a: {settings: {datafusion.batch_sise: 1}}}"));
+    assert_has(&refused(&["--candidate", "flat"]), &["line 5", "batch_sise"]);
     assert!(!sandbox.path("data").exists() && !sandbox.path("reports").exists());
 }
 
@@ -79,5 +81,6 @@ fn compare_judges_stored_runs() {
     }
     assert_has(&sandbox.expect(0, &["compare", "before", "same"]).stdout, &["Pass", "1 unchanged"]);
     assert_has(&sandbox.expect(1, &["compare", "before", "same", "after"]).stdout, &["1 slower", "Changed in run"]);
+    assert_eq!(sandbox.json(1, &["compare", "before", "after"])["verdict"], "fail");
     assert_has(&sandbox.expect(2, &["compare", "before", "queries"]).stderr, &["not a run's folder"]);
 }

@@ -5,7 +5,7 @@ fn a_layout_is_written_once_and_then_reused() {
     let sandbox = Sandbox::new();
     sandbox.write("day.yaml", "{generator: events, days: 1, rows: 2000, start: 1969-12-31}");
     let args = ["generate", "day.yaml", "--out", "data", "--partition-by", "date,hour", "--format", "orc"];
-    assert_has(&sandbox.expect(0, &args).stdout, &["events", "2000", " 24 ", "written"]);
+    assert_has(&sandbox.expect(0, &args).stdout, &["events", "2,000", " 24 ", "written"]);
     assert!(sandbox.path("data/events/event_date=1969-12-31/event_hour=23/part-00000.orc").is_file());
     assert_has(&sandbox.expect(0, &args).stdout, &["reused"]);
 }

@@ -60,6 +60,11 @@ impl Sandbox {
         Output { stdout, stderr }
     }
 
+    /// Runs the binary with `--json`, and parses all that it prints.
+    pub fn json(&self, status: i32, args: &[&str]) -> serde_json::Value {
+        serde_json::from_str(&self.expect(status, &[args, &["--json"]].concat()).stdout).unwrap()
+    }
+
     /// Runs `w.yaml` into `out`, and loads the run.
     pub fn run(&self, status: i32, out: &str) -> (Run, Output) {
         let output = self.expect(status, &["run", "w.yaml", "--out", out]);

@@ -18,7 +18,7 @@ fn every_built_in_workload_is_valid() {
 
 #[test]
 fn a_mistake_gets_its_line_and_the_likely_remedy() {
-    let cases: [(&str, &[&str]); 12] = [
+    let cases: [(&str, &[&str]); 15] = [
         ("layout:\n  a: {}", &["line 4", "did you mean `layouts`"]),
         ("layouts:\n  a: {}\n  b: {partiton_by: date}", &["line 6", "did you mean `partition_by`"]),
         ("layouts:\n  a:\n    codec: snapy", &["line 6", "did you mean `snappy`"]),
@@ -30,7 +30,10 @@ fn a_mistake_gets_its_line_and_the_likely_remedy() {
         ("engines: [datafusoin]", &["line 4", "did you mean `datafusion`"]),
         ("tables: [event]", &["line 4", "did you mean `events`"]),
         ("runs: 0", &["line 4", "`runs` must be"]),
-        ("runs: many", &["line 4"]),
+        ("runs: many", &["line 4", "expected a whole number"]),
+        ("seed: 1\ntimeout: 5\nruns: 2", &["line 5", "with its unit"]),
+        ("variants:\n  a: {memory: 512}", &["line 5", "needs a unit"]),
+        ("variants:\n  a: {settings: 1}", &["line 5", "expected a map"]),
     ];
     for (mistake, expected) in cases {
         let sandbox = Sandbox::with_workload(&[("q", "select count(*) from events")], mistake);
@@ -44,6 +47,7 @@ fn a_mistake_gets_its_line_and_the_likely_remedy() {
 fn unknown_names_get_the_likely_one() {
     let sandbox = Sandbox::new();
     assert_has(&sandbox.expect(2, &["run", "quickstrat"]).stderr, &["did you mean `quickstart`"]);
+    assert_has(&sandbox.expect(2, &["run", "w.yaml"]).stderr, &["no file w.yaml", "layoutbench init"]);
     sandbox.write("w.yaml", "dataset: tpcds\nqueries: stra");
     assert_has(&sandbox.expect(2, &["run", "w.yaml"]).stderr, &["line 2", "did you mean `star`"]);
 }

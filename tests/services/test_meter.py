@@ -111,7 +111,8 @@ def test_the_meter_counts_what_minio_counts(layoutbench, binary, minio, in_both,
     theirs = minio_counts(minio) - before
 
     meter = ["meter", in_both, "--storage", "instant", "--json", "--"]
-    *rows, counts = layoutbench(*meter, binary, "sql", "s3://layoutbench/counted", *query).stdout.splitlines()
+    metered = layoutbench(*meter, binary, "sql", "s3://layoutbench/counted", *query)
+    rows, counts = metered.stderr.splitlines()[-3:], metered.stdout
     ours = Counter(json.loads(counts)["traffic"])
     del ours["bytes"]
     print(engine, ours, theirs)

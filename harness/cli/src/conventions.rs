@@ -39,7 +39,8 @@ fn every_help_has_examples_that_parse() {
         assert!(examples.lines().all(|line| line.chars().count() <= HELP_WIDTH), "{path}: break the line with a \\");
         let mut calls = Vec::new();
         for line in examples.replace("\\\n", "").lines() {
-            let words = shlex::split(line).unwrap();
+            // A shell puts several paths in a pattern's place.
+            let words = shlex::split(&line.replace("/*", "/a b")).unwrap();
             let parts = words.split(|word| ["&&", "|", ">"].contains(&word.as_str()));
             calls.extend(parts.filter(|part| part[0] == "layoutbench").map(<[_]>::to_vec));
         }

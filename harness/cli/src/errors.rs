@@ -3,11 +3,12 @@
 use std::fmt::Display;
 
 use anyhow::{Error, anyhow};
+use itertools::Itertools;
 
 /// The causes from the outermost in, without those that a library's message has quoted already.
 pub fn describe(error: &Error) -> String {
-    let join = |text: String, cause: String| if text.ends_with(&cause) { text } else { format!("{text}: {cause}") };
-    error.chain().map(ToString::to_string).reduce(join).unwrap_or_default()
+    let once = |outer: String, inner: String| if outer.ends_with(&inner) { Ok(outer) } else { Err((outer, inner)) };
+    error.chain().map(ToString::to_string).coalesce(once).join(": ")
 }
 
 /// Adds a line on what became of the work.
