@@ -23,7 +23,7 @@ from ruamel.yaml import YAML
 README = ROOT / "README.md"
 GUIDES = sorted(ROOT.glob("docs/guides/*.md"))
 MANUAL = sorted(ROOT.glob("docs/**/*.md"))
-PAGES = [README, ROOT / "CHANGELOG.md", *MANUAL, ROOT / "reports/scale-10/README.md"]
+PAGES = [README, ROOT / "CHANGELOG.md", *MANUAL, *ROOT.glob("reports/*/README.md")]
 
 # They need the clone. Every other command of the README and the guides is run.
 NOT_RUN = {
@@ -121,7 +121,7 @@ def test_commands_and_flags_exist(page, interface):
 def test_workloads_and_parts_of_them_fit_the_schema(page, layoutbench):
     schema = json.loads(layoutbench("workloads", "schema").stdout)
     for fence in fences(page, "yaml"):
-        keys = YAML(typ="safe").load(fence.content)
+        keys = YAML(typ="safe").load(fence.content) or {}
         if keys.keys() & {"dataset", "layouts", "engines", "variants", "queries", "capacity"}:
             jsonschema.validate({"dataset": "tpcds", "queries": "star"} | keys, schema)
 
