@@ -41,7 +41,7 @@ impl History {
             let latest = Side::new(&last.run, config);
             let sides: Vec<_> = runs.iter().map(|it| Some(Side::new(&it.run, it.counterpart(config, last)?))).collect();
             for query in queries {
-                let levels = sides.iter().map(|side| level(side.as_ref()?, &latest, &query.name, rules)).collect();
+                let levels = sides.iter().map(|side| level(side.as_ref()?, &latest, &query.name)).collect();
                 history.series.push(Series::new(config, &query.name, levels, rules, configs.len() * queries.len()));
             }
         }
@@ -50,10 +50,10 @@ impl History {
 }
 
 /// The logarithms of a query's times in one run, if they compare with the latest run's.
-fn level<'a>(side: &Side<'a>, latest: &Side<'a>, query: &str, rules: &Rules) -> Option<Moments> {
-    let (observed, now) = (side.observed(query), latest.observed(query));
-    let obstacle = side.other_job(latest, query).or_else(|| side.other_conditions(latest, [&observed, &now]));
-    (obstacle.is_none() && observed.cell.is_completed()).then(|| logarithms(&observed.times(rules.design)))
+fn level<'a>(side: &Side<'a>, latest: &Side<'a>, query: &str) -> Option<Moments> {
+    let (cell, now) = (side.cell(query), latest.cell(query));
+    let obstacle = side.other_job(latest, query).or_else(|| side.other_conditions(latest, [cell, now]));
+    (obstacle.is_none() && cell.is_completed()).then(|| logarithms(&cell.rounds))
 }
 
 impl Series {

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use layoutbench_report::document::name;
 use layoutbench_results::change::{Decision, Design, Difference, MIN_PAIRS, Moments, Pair, PairedSuite, Rules, Scope};
-use layoutbench_results::{Cell, Outcome, geometric_mean};
+use layoutbench_results::{Cell, Outcome, Process, geometric_mean};
 use layoutbench_spec::format;
 
 use crate::counters::lost_pruning;
-use crate::side::{Observed, Side};
+use crate::side::Side;
 use crate::{Figures, Row, Suite, Verdict};
 
 /// Of an engine's message, in characters. The samples hold all of it.
@@ -36,7 +36,7 @@ fn suite(sides: &[Side; 2], rules: &Rules, suite_scope: Scope, query_scope: Scop
         query_names(sides).into_iter().map(|query| screen(sides, query, rules)).unzip();
     for (row, times) in queries.iter_mut().zip(&times) {
         if let Some(times) = times {
-            judge_times(row, &[times], rules, query_scope);
+            judge_query(row, sides, times, rules, query_scope);
         }
         if row.verdict.is_regression() {
             row.plan_diff = plan_diff(sides, row);
@@ -45,7 +45,7 @@ fn suite(sides: &[Side; 2], rules: &Rules, suite_scope: Scope, query_scope: Scop
     let mut overall = Row::default();
     let timed = times.iter().flatten().collect_vec();
     if timed.is_empty() {
-        let is_unsupported = |query| sides[0].observed(query).cell.outcome == Outcome::Unsupported;
+        let is_unsupported = |query| sides[0].cell(query).outcome == Outcome::Unsupported;
         overall.open = !query_names(sides).into_iter().all(is_unsupported);
         overall.reason = Some("No query has times that compare.".into());
     } else {
@@ -57,33 +57,41 @@ fn suite(sides: &[Side; 2], rules: &Rules, suite_scope: Scope, query_scope: Scop
 /// Judges everything about a query but its times, and gives those if they compare.
 fn screen(sides: &[Side; 2], query: &str, rules: &Rules) -> (Row, Option<Times>) {
     let [base, candidate] = sides;
-    let (before, after) = (base.observed(query), candidate.observed(query));
+    let (before, after) = (base.cell(query), candidate.cell(query));
     let mut row = Row { query: Some(query.to_owned()), ..Row::default() };
     let other_answer = || (Verdict::WrongAnswer, "The answer's values differ from the base run's.".to_owned());
-    let obstacle = obstacle(base.other_job(candidate, query), &before, &after.cell);
+    let obstacle = obstacle(base.other_job(candidate, query), before, after);
     if let Some((verdict, reason)) = obstacle.or_else(|| base.answers_otherwise(candidate, query).then(other_answer)) {
         (row.verdict, row.reason, row.open) = (verdict, Some(reason), verdict == Verdict::Undecided);
         row.answer_diff = (verdict == Verdict::WrongAnswer).then(|| answer_diff(candidate, query)).flatten();
         return (row, None);
     }
     if base.counts_like(candidate) {
-        [row.base, row.candidate] = [&before, &after].map(counters);
+        [row.base, row.candidate] = [before, after].map(counters);
         row.reason =
-            candidate.query(query).and_then(|query| lost_pruning(sides, [&before, &after], query, rules.threshold));
+            candidate.query(query).and_then(|query| lost_pruning(sides, [before, after], query, rules.threshold));
         if row.reason.is_some() {
             row.verdict = Verdict::LostPruning;
         }
     }
-    if let Some(reason) = base.other_conditions(candidate, [&before, &after]) {
+    if let Some(reason) = base.other_conditions(candidate, [before, after]) {
         row.reason.get_or_insert(reason.into());
         return (row, None);
     }
-    (row, Some([before.times(rules.design), after.times(rules.design)]))
+    // Stored runs take the median: they may differ in their samples per process, and the fastest of more is faster.
+    let times = |cell: &Cell| match rules.design {
+        Design::Sequential => by_process(cell, |process| process.fastest),
+        Design::Fixed { .. } => cell.rounds.clone(),
+    };
+    (row, Some([before, after].map(times)))
+}
+
+fn by_process(cell: &Cell, time: fn(&Process) -> f64) -> BTreeMap<u32, f64> {
+    cell.processes.iter().map(|(&round, process)| (round, time(process))).collect()
 }
 
 /// The verdict on a query whose two sides did not both do the same job, and do it right.
-fn obstacle(other_job: Option<&str>, base: &Observed, candidate: &Cell) -> Option<(Verdict, String)> {
-    let (base_is_flaky, base) = (base.has_answered, &base.cell);
+fn obstacle(other_job: Option<&str>, base: &Cell, candidate: &Cell) -> Option<(Verdict, String)> {
     Some(match (other_job, base.outcome, candidate.outcome) {
         (_, _, Outcome::Wrong) => (Verdict::WrongAnswer, "The candidate's answer is wrong.".into()),
         (_, _, Outcome::Disputed) => (Verdict::WrongAnswer, "The answers differ, and none has a majority.".into()),
@@ -98,7 +106,7 @@ fn obstacle(other_job: Option<&str>, base: &Observed, candidate: &Cell) -> Optio
         }
         (_, Outcome::Completed, _) => (Verdict::NewFailure, failure("The candidate", candidate)),
         // Else one mishap of the base would let any slowdown pass.
-        _ if base_is_flaky => (Verdict::Undecided, failure("The base answered, but also", base)),
+        _ if base.has_answered => (Verdict::Undecided, failure("The base answered, but also", base)),
         (_, _, Outcome::Completed) => (Verdict::NotCompared, failure("The base", base)),
         _ => (Verdict::NotCompared, failure("Neither side has an answer. The candidate", candidate)),
     })
@@ -117,8 +125,21 @@ fn failure(who: &str, cell: &Cell) -> String {
     }
 }
 
-fn counters(observed: &Observed) -> Figures {
-    Figures { seconds: None, files_read: observed.cell.files_read, bytes_read: observed.cell.bytes_read }
+fn counters(cell: &Cell) -> Figures {
+    Figures { seconds: None, files_read: cell.files_read, bytes_read: cell.bytes_read }
+}
+
+/// Judges a query by `times`, or by its mean times if only they show a slowdown.
+fn judge_query(row: &mut Row, sides: &[Side; 2], times: &Times, rules: &Rules, scope: Scope) {
+    let query = row.query.as_deref().unwrap_or_default();
+    let means = sides.each_ref().map(|side| by_process(side.cell(query), |process| process.mean));
+    let is_intermittent = (paired(&[times]).zip(paired(&[&means])))
+        .is_some_and(|(fastest, mean)| rules.is_intermittent(&fastest, &mean, scope));
+    judge_times(row, &[if is_intermittent { &means } else { times }], rules, scope);
+    if is_intermittent {
+        let cause = "Some executions are slow and the fastest are not, so these are mean times.".to_owned();
+        row.reason = Some([cause].into_iter().chain(row.reason.take()).join(" "));
+    }
 }
 
 /// Judges the geometric mean of some queries, which may be one. Lost pruning stays the row's verdict.
@@ -166,7 +187,7 @@ fn paired(queries: &[&Times]) -> Option<Difference> {
 
 /// What it would take to decide a row.
 fn remedy(row: &Row, design: Design) -> String {
-    let unit = if design == Design::Sequential { "pairs" } else { "rounds in each run" };
+    let unit = if design == Design::Sequential { "pairs of processes" } else { "rounds in each run" };
     let Some(change) = row.change else { return format!("Needs about {MIN_PAIRS} {unit}, or more.") };
     let opening = if row.open { "Needs" } else { "Perhaps faster; to tell takes" };
     match change.processes_needed {

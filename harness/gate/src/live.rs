@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use indicatif::ProgressBar;
 use itertools::Itertools;
-use layoutbench_results::Config;
 use layoutbench_results::change::{
     MIN_PAIRS, Pair, RUNS_PER_PROCESS, Rules, Sampler, base_goes_first, sample_until_decided,
 };
+use layoutbench_results::{Config, SummedRun};
 use layoutbench_runner::{Plan, RunFolder, Slot, Study};
 use layoutbench_spec::format::counted;
 
@@ -70,7 +70,7 @@ impl Gate {
         sample_until_decided(&rules, self.pairs.len(), queries, &mut engines)?;
         let spent = engines.started.elapsed();
 
-        let run = engines.study.finish()?;
+        let run = SummedRun::from(&engines.study.finish()?);
         let sides: Vec<_> = self.pairs.iter().map(|pair| pair.each_ref().map(|it| Side::new(&run, it))).collect();
         let names = self.names.each_ref().map(String::as_str);
         let mut comparison = Comparison::new(&run.record.workload.name, names, rules, judge::suites(&sides, &rules));

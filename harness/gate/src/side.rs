@@ -1,51 +1,36 @@
 //! One configuration of one run, and how far it compares with another.
 
-use std::collections::{BTreeMap, HashMap};
+use std::sync::LazyLock;
 
 use itertools::Itertools;
 use layoutbench_report::document::name;
-use layoutbench_results::change::{Design, Pair};
-use layoutbench_results::{Cell, Config, ConfigRecord, Machine, Run, RunRecord, Sample, TableRecord};
-use layoutbench_spec::format;
-use layoutbench_spec::{Layout, Query};
+use layoutbench_results::{Cell, Cells, Config, ConfigRecord, Machine, RunRecord, SummedRun, TableRecord};
+use layoutbench_spec::{Layout, Query, format};
 
 pub struct Side<'a> {
     pub record: &'a RunRecord,
     pub config: &'a Config,
-    samples: HashMap<&'a str, Vec<&'a Sample>>,
-}
-
-/// One side's samples of one query.
-pub struct Observed<'a> {
-    pub cell: Cell,
-    /// Whether any execution gave the right answer, though another may have failed.
-    pub has_answered: bool,
-    /// The measured samples of each process, by round. Empty unless the cell completed.
-    pub processes: BTreeMap<u32, Vec<&'a Sample>>,
+    cells: &'a Cells,
+    position: Option<usize>,
 }
 
 impl<'a> Side<'a> {
-    pub fn new(run: &'a Run, config: &'a Config) -> Self {
-        let own = run.samples.iter().filter(|sample| sample.config == *config);
-        Self { record: &run.record, config, samples: own.into_group_map_by(|sample| sample.query.as_str()) }
+    pub fn new(run: &'a SummedRun, config: &'a Config) -> Self {
+        Self { record: &run.record, config, cells: &run.cells, position: run.cells.config(config) }
     }
 
-    pub fn observed(&self, query: &str) -> Observed<'a> {
-        let samples = self.samples.get(query).map_or(&[][..], Vec::as_slice);
-        let cell = Cell::new(samples);
-        let measured =
-            samples.iter().filter(|sample| cell.is_completed() && !sample.warmup && sample.seconds.is_some());
-        let processes = measured.copied().into_group_map_by(|sample| sample.round).into_iter().collect();
-        Observed { cell, has_answered: samples.iter().any(|sample| sample.seconds.is_some()), processes }
+    pub fn cell(&self, query: &str) -> &'a Cell {
+        static NOT_RUN: LazyLock<Cell> = LazyLock::new(Cell::default);
+        self.position.zip(self.cells.query(query)).map_or(&NOT_RUN, |(config, query)| self.cells.get(config, query))
     }
 
     pub fn query(&self, name: &str) -> Option<&'a Query> {
-        self.record.queries.iter().find(|query| query.name == name)
+        Some(&self.record.queries[self.cells.query(name)?])
     }
 
     /// What the engine said of itself.
     pub fn engine(&self) -> Option<&'a ConfigRecord> {
-        self.record.configs.iter().find(|known| known.config == *self.config)
+        Some(&self.record.configs[self.position?])
     }
 
     pub fn layout(&self) -> Option<&'a Layout> {
@@ -78,12 +63,15 @@ impl<'a> Side<'a> {
     }
 
     fn has_counters(&self) -> bool {
-        self.samples.values().flatten().any(|sample| sample.files_read.or(sample.bytes_read).is_some())
+        self.position
+            .iter()
+            .flat_map(|&own| self.cells.of(own))
+            .any(|cell| cell.files_read.or(cell.bytes_read).is_some())
     }
 
     /// Why the times of the same job do not compare.
-    pub fn other_conditions(&self, candidate: &Self, observed: [&Observed; 2]) -> Option<&'static str> {
-        let [was_cold, is_cold] = observed.map(|side| side.cell.cold_samples > 0);
+    pub fn other_conditions(&self, candidate: &Self, cells: [&Cell; 2]) -> Option<&'static str> {
+        let [was_cold, is_cold] = cells.map(|cell| cell.cold_samples > 0);
         if !self.shares_machine(candidate) {
             Some("The machines differ.")
         } else {
@@ -156,19 +144,6 @@ impl<'a> Side<'a> {
             notes.push("The engines count differently, so files and bytes read are not compared.".into());
         }
         notes
-    }
-}
-
-impl Observed<'_> {
-    /// The seconds that stand for each process, by round.
-    ///
-    /// Stored runs take the median: they may differ in their samples per process, and the fastest of more is faster.
-    pub fn times(&self, design: Design) -> BTreeMap<u32, f64> {
-        let fastest = |samples: &[&Sample]| Pair::time(&samples.iter().filter_map(|it| it.seconds).collect_vec());
-        match design {
-            Design::Sequential => self.processes.iter().map(|(&round, samples)| (round, fastest(samples))).collect(),
-            Design::Fixed { .. } => self.cell.rounds.clone(),
-        }
     }
 }
 

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 use layoutbench_report::document::name;
 use layoutbench_results::change::Rules;
-use layoutbench_results::{Config, Run};
+use layoutbench_results::{Config, SummedRun};
 use layoutbench_spec::format;
 
 use crate::side::Side;
@@ -15,12 +15,12 @@ use crate::{Comparison, History, judge};
 pub struct StoredRun {
     /// What reports call the run.
     pub name: String,
-    pub run: Run,
+    pub run: SummedRun,
 }
 
 impl StoredRun {
     pub fn load(folder: &Path) -> Result<Self> {
-        Ok(Self { name: folder.components().as_path().display().to_string(), run: Run::load(folder)? })
+        Ok(Self { name: folder.components().as_path().display().to_string(), run: SummedRun::load(folder)? })
     }
 
     fn configs(&self) -> impl Iterator<Item = &Config> {

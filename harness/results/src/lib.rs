@@ -3,6 +3,7 @@
 pub mod change;
 mod run;
 mod sample;
+mod sample_file;
 mod statistics;
 mod store;
 mod traffic;
@@ -13,8 +14,8 @@ pub use run::{
 };
 pub use sample::{Sample, Status};
 pub use statistics::{
-    Cell, Cells, Estimate, Interval, Outcome, Percentile, SMALLEST_DIFFERENCE, Speedup, Verdict, geometric_mean,
-    histogram, mean, median, percentiles, samples_for,
+    Cell, Cells, Estimate, Interval, Outcome, Percentile, Process, SMALLEST_DIFFERENCE, SPREAD_PROCESSES, Speedup,
+    Spread, Verdict, geometric_mean, histogram, mean, median, percentiles, samples_for,
 };
-pub use store::{DRAFT_FILE, RECORD_FILE, Run, SAMPLES_FILE, replace_file};
+pub use store::{DRAFT_FILE, RECORD_FILE, Run, SAMPLES_FILE, SummedRun, replace_file};
 pub use traffic::Traffic;

@@ -4,10 +4,10 @@ use std::fs;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use layoutbench_spec::parse_stored;
 
-use crate::{FORMAT_VERSION, RunRecord, Sample};
+use crate::{Cells, FORMAT_VERSION, RunRecord, Sample, sample_file};
 
 pub const RECORD_FILE: &str = "run.json";
 pub const SAMPLES_FILE: &str = "samples.jsonl";
@@ -18,26 +18,32 @@ pub struct Run {
     pub samples: Vec<Sample>,
 }
 
-impl Run {
+/// A run whose samples are summed up by cell, which takes a fraction of their memory.
+#[derive(Debug, Clone)]
+pub struct SummedRun {
+    pub record: RunRecord,
+    pub cells: Cells,
+}
+
+impl SummedRun {
     /// Reads a run, finished or not.
     pub fn load(folder: &Path) -> Result<Self> {
         let record = RunRecord::load(folder)?;
-        let path = folder.join(SAMPLES_FILE);
-        let bytes = fs::read(&path).with_context(|| format!("reading {}", path.display()))?;
-        let mut samples = Vec::new();
-        for (index, line) in bytes.split_inclusive(|&byte| byte == b'\n').enumerate() {
-            match serde_json::from_slice(line) {
-                Ok(sample) => samples.push(sample),
-                // A kill can cut the last line short. Resuming measures that sample again.
-                Err(_) if record.finished.is_none() && !line.ends_with(b"\n") => {}
-                Err(_) if line.trim_ascii().is_empty() => {}
-                Err(error) => {
-                    let place = format!("line {} of {}", index + 1, path.display());
-                    return Err(error)
-                        .context(format!("{place} is not a sample; restore the file, or remove the line"));
-                }
-            }
-        }
+        Ok(Self { cells: Cells::load(folder, &record)?, record })
+    }
+}
+
+impl From<&Run> for SummedRun {
+    fn from(run: &Run) -> Self {
+        Self { record: run.record.clone(), cells: Cells::new(run) }
+    }
+}
+
+impl Run {
+    /// Reads a run, finished or not.
+    pub fn load(folder: &Path) -> Result<Self> {
+        let (record, mut samples) = (RunRecord::load(folder)?, Vec::new());
+        sample_file::read(folder, &record, |sample| sample, |sample| samples.push(sample))?;
         Ok(Self { record, samples })
     }
 
@@ -52,9 +58,8 @@ impl Run {
 impl RunRecord {
     pub fn load(folder: &Path) -> Result<Self> {
         let path = folder.join(RECORD_FILE);
-        let bytes = fs::read(&path).with_context(|| {
-            format!("{} is not a run's folder: name one that holds {RECORD_FILE}", folder.display())
-        })?;
+        ensure!(path.exists(), "{} is not a run's folder: name one that holds {RECORD_FILE}", folder.display());
+        let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
         parse_stored(&bytes, FORMAT_VERSION, "it is not the record of a run")
             .with_context(|| format!("cannot read {}", path.display()))
     }

@@ -67,9 +67,9 @@ pub fn history(query: &str, configurations: &[&Series], index: usize) -> Chart {
             "A run has no point if the query failed in it, or its machine, data or SQL differ from the last run's."
                 .into(),
         plot: Plot::Lines(Lines {
-            x_title: "Run".into(),
+            x_title: "Run, from the oldest".into(),
             x_logarithmic: false,
-            y_title: "Time".into(),
+            y_title: "Latency".into(),
             y_unit: Unit::Seconds,
             lines,
         }),

@@ -25,7 +25,7 @@ pub fn markdown(comparison: &Comparison) -> String {
     if !quiet.is_empty() {
         let summary = counted(quiet.len(), "unchanged query");
         let rows = table(&words::table(comparison, quiet.into_iter(), false));
-        parts.push(format!("<details><summary>{summary}</summary>\n\n{rows}\n\n</details>"));
+        parts.push(markdown::folded(&summary, false, &rows));
     }
     parts.push(format!("<sub>{}</sub>", inline(&words::method(comparison))));
     parts.iter().filter(|part| !part.is_empty()).join("\n\n") + "\n"

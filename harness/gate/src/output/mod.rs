@@ -15,6 +15,7 @@ use itertools::Itertools;
 use layoutbench_report::document::terminal;
 use layoutbench_results::change::Design;
 use layoutbench_results::replace_file;
+use layoutbench_spec::format::list;
 
 use crate::{Comparison, Verdict};
 
@@ -56,9 +57,9 @@ impl Comparison {
         let reasons =
             notable.iter().filter_map(|(suite, row)| Some((row.reason.as_ref()?, words::subject(self, suite, row))));
         let reasons = reasons.chunk_by(|(reason, _)| *reason);
-        let lines = reasons.into_iter().map(|(reason, rows)| {
-            format!("{}: {reason}", layoutbench_spec::format::list(rows.map(|(_, subject)| subject), 5))
-        });
+        let lines = reasons
+            .into_iter()
+            .map(|(reason, rows)| format!("{}: {reason}", list(rows.map(|(_, subject)| subject), 5)));
         parts.push(lines.chain(self.notes.iter().cloned()).map(|line| terminal::paragraph(&line)).join("\n"));
         parts.extend(words::steps(self).map(|steps| terminal::table(&steps)));
         parts.iter().filter(|part| !part.is_empty()).join("\n\n")

@@ -2,10 +2,14 @@
 
 use itertools::Itertools;
 use layoutbench_report::document::{Block, Column, Details, Document, Entry, Finding, Section, Table, name};
-use layoutbench_spec::format::counted;
+use layoutbench_spec::format::{count, counted};
 
 use super::{charts, words};
 use crate::{Comparison, Conclusion, History, Row};
+
+/// Nobody reads more rows than this, or more plan diffs, and a browser takes seconds over them.
+const MOST_ROWS: usize = 1000;
+const MOST_DIFFS: usize = 100;
 
 pub fn document(comparison: &Comparison) -> Document {
     let verdict = Finding {
@@ -15,14 +19,22 @@ pub fn document(comparison: &Comparison) -> Document {
         section: None,
     };
     let notes = comparison.notes.iter().cloned().map(Block::Paragraph);
-    let forests = comparison.suites.iter().zip(1..).map(|(suite, index)| Block::Chart(charts::forest(suite, index)));
-    let figures = Block::Table(words::table(comparison, words::by_gravity(comparison), true));
+    let figures = Block::Table(words::table(comparison, words::by_gravity(comparison).take(MOST_ROWS), true));
+    let rows = comparison.rows().count();
+    let rest = (rows > MOST_ROWS).then(|| {
+        let (shown, all, file) = (count(MOST_ROWS as f64), count(rows as f64), format!("{}.csv", comparison.stem()));
+        Block::Note(format!("This page shows the gravest {shown} of {all} rows. {} has all.", name(&file)))
+    });
     let section = |id, title: &str, blocks| Section { id, title: title.into(), blocks };
     let mut sections = vec![
         section("verdict", "Verdict", [Block::Findings(vec![verdict])].into_iter().chain(notes).collect()),
-        section("changes", "Changes", forests.chain([Block::Note(words::method(comparison))]).collect()),
+        section(
+            "changes",
+            "Changes",
+            forests(comparison).chain(rest.clone()).chain([Block::Note(words::method(comparison))]).collect(),
+        ),
         section("regressions", "Regressions", regressions(comparison)),
-        section("figures", "Figures", vec![figures]),
+        section("figures", "Figures", rest.into_iter().chain([figures]).collect()),
         section("history", "History", comparison.history.iter().flat_map(|it| history(comparison, it)).collect()),
     ];
     sections.retain(|section| !section.blocks.is_empty());
@@ -35,9 +47,20 @@ pub fn document(comparison: &Comparison) -> Document {
     }
 }
 
+/// In the suites' order, as many of the gravest as [`MOST_ROWS`] has room for.
+fn forests(comparison: &Comparison) -> impl Iterator<Item = Block> {
+    let gravest = comparison.suites.iter().zip(1..).sorted_by_key(|(suite, _)| suite.rows().map(|it| it.verdict).min());
+    let shown = gravest.scan(0, |rows, (suite, index)| {
+        let has_room = *rows < MOST_ROWS;
+        *rows += suite.rows().count();
+        has_room.then_some((suite, index))
+    });
+    shown.sorted_by_key(|(_, index)| *index).map(|(suite, index)| Block::Chart(charts::forest(suite, index)))
+}
+
 fn regressions(comparison: &Comparison) -> Vec<Block> {
     let regressed = words::by_gravity(comparison).filter(|(_, row)| row.query.is_some() && row.verdict.is_regression());
-    let details = regressed.enumerate().map(|(index, (suite, row))| Details {
+    let details = regressed.take(MOST_DIFFS).enumerate().map(|(index, (suite, row))| Details {
         id: None,
         summary: format!("{}: {}", words::subject(comparison, suite, row), row.verdict.words()),
         open: index == 0,
@@ -63,7 +86,8 @@ fn history(comparison: &Comparison, history: &History) -> Vec<Block> {
     let steps = words::steps(comparison);
     let mut blocks = vec![steps.map_or(Block::Paragraph("No query changed its level.".into()), Block::Table)];
     let by_query = history.series.iter().into_group_map_by(|series| &series.query);
-    for (query, index) in history.series.iter().map(|series| &series.query).unique().zip(1..) {
+    let timed = history.series.iter().filter(|series| series.seconds.iter().any(Option::is_some));
+    for (query, index) in timed.map(|series| &series.query).unique().zip(1..) {
         let steps: usize = by_query[query].iter().map(|series| series.steps.len()).sum();
         blocks.push(Block::Details(Details {
             id: None,

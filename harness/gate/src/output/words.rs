@@ -33,9 +33,17 @@ pub fn evidence(comparison: &Comparison) -> Vec<String> {
         sentences.push(format!("The suite's time is {verdict}: {} ({low} to {high}).", change(it.ratio)));
     }
     if comparison.verdict == Conclusion::Undecided {
-        sentences.extend(advice(comparison));
+        sentences.extend(ruled_out(comparison).into_iter().chain(advice(comparison)));
     }
     sentences
+}
+
+/// What an undecided comparison does show, unless a query that is open has no interval.
+fn ruled_out(comparison: &Comparison) -> Option<String> {
+    let rows = comparison.rows().map(|(_, row)| row).filter(|row| row.open || row.change.is_some());
+    let bounds = rows.filter(|row| row.query.is_some()).map(|row| Some(row.change?.high));
+    let worst = bounds.collect::<Option<Vec<_>>>()?.into_iter().reduce(f64::max)?;
+    (worst > 1.0).then(|| format!("No slowdown is proven, and no query's interval reaches beyond {}.", change(worst)))
 }
 
 fn advice(comparison: &Comparison) -> Option<String> {

@@ -48,8 +48,11 @@ fn scale(run: &mut Run, query: &str, factor: f64) {
 }
 
 fn compared(runs: impl IntoIterator<Item = Run>) -> Comparison {
-    let runs: Vec<_> =
-        runs.into_iter().zip(1..).map(|(run, day)| StoredRun { name: format!("day{day}"), run }).collect();
+    let runs: Vec<_> = runs
+        .into_iter()
+        .zip(1..)
+        .map(|(run, day)| StoredRun { name: format!("day{day}"), run: (&run).into() })
+        .collect();
     compare(&runs, Rules::new(0.03, Design::Fixed { drift: 0.1 })).unwrap()
 }
 

@@ -93,6 +93,16 @@ impl Rules {
         }
     }
 
+    /// Whether a query is to be judged by its `mean` times, since they show a slowdown that its `fastest` do not.
+    ///
+    /// Means are the noisier, so only one that is beyond both the resolution and its own interval counts.
+    pub fn is_intermittent(&self, fastest: &Difference, mean: &Difference, scope: Scope) -> bool {
+        self.design == Design::Sequential
+            && mean.mean - fastest.mean.max(0.0) > self.resolution.ln_1p()
+            && mean.mean > self.margin(mean)
+            && self.decide(fastest, scope) != Decision::Slower
+    }
+
     /// The figures behind a decision.
     pub fn change(&self, difference: &Difference, scope: Scope) -> Change {
         let (mean, margin) = (difference.mean, self.margin(difference));

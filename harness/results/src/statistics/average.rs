@@ -12,7 +12,6 @@ pub fn geometric_mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
 
 pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     let mut values: Vec<f64> = values.into_iter().collect();
-    values.sort_unstable_by(f64::total_cmp);
-    let below = values.len().checked_sub(1)? / 2;
-    Some(values[below].midpoint(values[values.len() / 2]))
+    let (last, mut nth) = (values.len().checked_sub(1)?, |n| *values.select_nth_unstable_by(n, f64::total_cmp).1);
+    Some(nth(last / 2).midpoint(nth(last.div_ceil(2))))
 }

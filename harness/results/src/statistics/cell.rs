@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use layoutbench_spec::Cache;
+use serde::Serialize;
 
-use super::median;
 use crate::{Sample, Status, Traffic};
 
-/// An engine's clock can read zero, which has no logarithm.
-const SHORTEST_SECONDS: f64 = 1e-6;
+/// Fewer processes than this say too little of a counter's spread.
+pub const SPREAD_PROCESSES: usize = 5;
 
 /// How a cell or a sample ended, from the gravest to the best.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Wrong,
     Disputed,
@@ -24,7 +24,7 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    fn of(sample: &Sample) -> Self {
+    pub(super) fn of(sample: &Sample) -> Self {
         match sample.status {
             Status::Ok if sample.is_disputed() => Self::Disputed,
             Status::Ok => Self::Completed,
@@ -44,12 +44,16 @@ pub struct Cell {
     pub executions: usize,
     /// The executions that did not give the right answer. In a completed cell these were warm-ups.
     pub failures: usize,
+    /// Whether any execution gave the right answer, though another may have failed.
+    pub has_answered: bool,
     /// Of the gravest failure.
     pub message: Option<String>,
     /// Every measured sample's latency.
     pub seconds: Vec<f64>,
     /// The median latency of each round.
     pub rounds: BTreeMap<u32, f64>,
+    /// By round too.
+    pub processes: BTreeMap<u32, Process>,
     /// Registration plus latency, in the rounds in which this query was its process's first.
     pub first_query: BTreeMap<u32, f64>,
     /// How many measured samples were confirmed to be cold.
@@ -65,64 +69,30 @@ pub struct Cell {
     pub traffic: Option<Traffic<f64>>,
     /// The same of registration plus the query, where it was its process's first.
     pub first_traffic: Option<Traffic<f64>>,
+    pub files_spread: Option<Spread>,
+    pub bytes_spread: Option<Spread>,
+    /// Of the requests that were not refused.
+    pub requests_spread: Option<Spread>,
+}
+
+/// The latencies of one round.
+#[derive(Debug, Clone, Copy)]
+pub struct Process {
+    pub fastest: f64,
+    pub mean: f64,
+}
+
+/// Of each process's median of a counter or, below [`SPREAD_PROCESSES`], of each execution's count.
+#[derive(Debug, Clone, Copy)]
+pub struct Spread {
+    pub readings: usize,
+    pub least: f64,
+    pub lower_quartile: f64,
+    pub most: f64,
 }
 
 impl Cell {
-    pub fn new(samples: &[&Sample]) -> Self {
-        let failures = samples.iter().filter(|sample| Outcome::of(sample) != Outcome::Completed);
-        let gravest = failures.clone().min_by_key(|sample| Outcome::of(sample));
-        let cell = Self {
-            outcome: outcome(samples),
-            executions: samples.len(),
-            failures: failures.count(),
-            message: gravest.and_then(|sample| sample.message.clone()),
-            ..Self::default()
-        };
-        if cell.is_completed() { cell.with_measurements(samples) } else { cell }
-    }
-
     pub fn is_completed(&self) -> bool {
         self.outcome == Outcome::Completed
-    }
-
-    fn with_measurements(mut self, samples: &[&Sample]) -> Self {
-        let mut rounds = BTreeMap::<u32, Vec<f64>>::new();
-        for sample in samples {
-            let Some(seconds) = sample.seconds.map(|seconds| seconds.max(SHORTEST_SECONDS)) else { continue };
-            if let Some(registration) = sample.register_seconds {
-                self.first_query.entry(sample.round).or_insert(registration + seconds);
-            }
-            if !sample.warmup {
-                self.seconds.push(seconds);
-                self.cold_samples += usize::from(sample.cache == Cache::Cold);
-                rounds.entry(sample.round).or_default().push(seconds);
-            }
-        }
-        let measured = samples.iter().filter(|sample| !sample.warmup);
-        let typical =
-            |counter: fn(&Sample) -> Option<f64>| median(measured.clone().filter_map(|sample| counter(sample)));
-        Self {
-            rounds: rounds.into_iter().filter_map(|(round, seconds)| Some((round, median(seconds)?))).collect(),
-            rows: measured.clone().find_map(|sample| sample.rows),
-            files_read: typical(|sample| Some(sample.files_read? as f64)),
-            bytes_read: typical(|sample| Some(sample.bytes_read? as f64)),
-            planning_seconds: typical(|sample| sample.planning_seconds),
-            cpu_seconds: typical(|sample| sample.cpu_seconds),
-            peak_memory_bytes: typical(|sample| Some(sample.peak_memory_bytes? as f64)),
-            traffic: Traffic::mean(measured.clone().filter_map(|sample| sample.traffic)),
-            first_traffic: Traffic::mean(samples.iter().filter_map(|it| Some(it.register_traffic? + it.traffic?))),
-            ..self
-        }
-    }
-}
-
-/// A wrong answer counts even in a warm-up. Another failure there does not, if all measured samples then succeeded.
-fn outcome(samples: &[&Sample]) -> Outcome {
-    let timed = samples.iter().any(|sample| !sample.warmup && sample.seconds.is_some());
-    let counts = |sample: &&&Sample| !timed || !sample.warmup || Outcome::of(sample) <= Outcome::Disputed;
-    match samples.iter().filter(counts).map(|sample| Outcome::of(sample)).min() {
-        Some(Outcome::Completed) if timed => Outcome::Completed,
-        Some(Outcome::Completed) | None => Outcome::NotRun,
-        Some(failure) => failure,
     }
 }

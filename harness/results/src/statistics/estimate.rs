@@ -4,8 +4,9 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::mean;
 
-/// How many degrees of freedom the noise of other configurations can add to an estimate's own.
-const BORROWED_FREEDOM: f64 = 4.0;
+/// How many degrees of freedom the noise of other configurations can add to an estimate's own. With more, false
+/// findings pass 5% where an engine's configurations are unequally noisy.
+const BORROWED_FREEDOM: f64 = 8.0;
 /// Chance alone often puts the variance of a few rounds this many times above the truth.
 const ALIKE: f64 = 3.0;
 /// Rounds that agree to better than half a percent do so by luck, or by a coarse clock.
@@ -35,15 +36,25 @@ struct Noise {
     freedom: f64,
 }
 
+/// How logarithms scatter, each around the mean of its own group.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Scatter {
+    squares: f64,
+    freedom: f64,
+}
+
 impl Estimate {
     /// The geometric mean of one value for each round.
-    ///
+    pub fn of_rounds(rounds: &[f64]) -> Option<Self> {
+        Self::among(rounds, Scatter::default())
+    }
+
     /// Three rounds say little about their own noise, so it is blended with that of `peers`: the same quantity in
     /// other configurations. The blend only ever raises the variance.
-    pub fn of_rounds(rounds: &[f64], peers: &[Vec<f64>]) -> Option<Self> {
+    pub(super) fn among(rounds: &[f64], peers: Scatter) -> Option<Self> {
         let log = mean(rounds.iter().map(|value| value.ln()))?;
-        let noise = Noise::within([rounds]).map(|own| {
-            let round = Noise::within(peers.iter().map(Vec::as_slice)).map_or(own, |peers| own.blend(peers));
+        let noise = Scatter::of(rounds).noise().map(|own| {
+            let round = peers.noise().map_or(own, |peers| own.blend(peers));
             Noise { variance: round.variance.max(LEAST_VARIANCE) / rounds.len() as f64, ..round }
         });
         Some(Self { log, noise })
@@ -77,20 +88,29 @@ impl Estimate {
     }
 }
 
-impl Noise {
-    /// The pooled variance of the logarithms, each around its own group's mean.
-    fn within<'a>(groups: impl IntoIterator<Item = &'a [f64]>) -> Option<Self> {
-        let (mut squares, mut freedom) = (0.0, 0.0);
-        for group in groups {
-            let logs = group.iter().map(|value| value.ln());
-            if let Some(centre) = mean(logs.clone()) {
-                squares += logs.map(|log| (log - centre).powi(2)).sum::<f64>();
-                freedom += (group.len() - 1) as f64;
-            }
-        }
-        (freedom > 0.0).then(|| Self { variance: squares / freedom, freedom })
+impl Scatter {
+    fn of(group: &[f64]) -> Self {
+        let logs = group.iter().map(|value| value.ln());
+        let centre = mean(logs.clone()).unwrap_or(0.0);
+        Self { squares: logs.map(|log| (log - centre).powi(2)).sum(), freedom: group.len().saturating_sub(1) as f64 }
     }
 
+    pub fn with(self, group: &[f64]) -> Self {
+        let own = Self::of(group);
+        Self { squares: self.squares + own.squares, freedom: self.freedom + own.freedom }
+    }
+
+    pub fn without(self, group: &[f64]) -> Self {
+        let own = Self::of(group);
+        Self { squares: self.squares - own.squares, freedom: self.freedom - own.freedom }
+    }
+
+    fn noise(self) -> Option<Noise> {
+        (self.freedom > 0.0).then(|| Noise { variance: self.squares / self.freedom, freedom: self.freedom })
+    }
+}
+
+impl Noise {
     fn blend(self, peers: Self) -> Self {
         let borrowed = peers.freedom.min(BORROWED_FREEDOM);
         let blended = (self.variance * self.freedom + peers.variance * borrowed) / (self.freedom + borrowed);

@@ -36,8 +36,14 @@ impl Percentile {
     }
 }
 
-/// Those of p50, p90, p95, p99 and p99.9 that there are enough samples for.
+/// Those of p50, p90, p95, p99 and p99.9 that there are enough samples for, by the nearest rank.
 pub fn percentiles(seconds: &[f64]) -> Vec<Percentile> {
-    let histogram = histogram(seconds.iter().copied());
-    PERCENTS.into_iter().filter_map(|percent| Percentile::of(&histogram, percent)).collect()
+    let mut seconds = seconds.to_vec();
+    let count = seconds.len();
+    let percentile = |percent: f64| {
+        // In thousandths, because 99.9 is not exact as a float.
+        let rank = (count * (percent * 10.0).round() as usize).div_ceil(1000);
+        Percentile { percent, seconds: *seconds.select_nth_unstable_by(rank - 1, f64::total_cmp).1 }
+    };
+    PERCENTS.into_iter().filter(|&percent| count >= samples_for(percent)).map(percentile).collect()
 }

@@ -50,10 +50,4 @@ impl Speedup {
     pub fn size(&self) -> f64 {
         self.factor.max(self.factor.recip())
     }
-
-    /// The same comparison with base and candidate swapped.
-    pub fn reversed(&self) -> Self {
-        let interval = self.interval.map(|Interval { low, high }| Interval { low: high.recip(), high: low.recip() });
-        Self { factor: self.factor.recip(), interval }
-    }
 }

@@ -2,6 +2,8 @@ use rand::SeedableRng;
 use rand_distr::{Distribution, LogNormal};
 use rand_pcg::Pcg64;
 
+use super::estimate::Scatter;
+use super::tally::Tally;
 use super::*;
 use crate::{Sample, Status};
 
@@ -14,11 +16,13 @@ fn failure(status: Status, warmup: bool) -> Sample {
 }
 
 fn cell(samples: &[Sample]) -> Cell {
-    Cell::new(&samples.iter().collect::<Vec<_>>())
+    let mut tally = Tally::default();
+    samples.iter().for_each(|sample| tally.push(sample));
+    tally.finish()
 }
 
 fn estimate(rounds: &[f64]) -> Estimate {
-    Estimate::of_rounds(rounds, &[]).unwrap()
+    Estimate::of_rounds(rounds).unwrap()
 }
 
 #[track_caller]
@@ -42,7 +46,7 @@ fn an_interval_is_students_on_logarithms() {
 
 #[test]
 fn one_round_gives_no_interval_and_no_verdict() {
-    let one = Estimate::of_rounds(&[1.0], &[vec![1.0, 1.01, 0.99]]).unwrap();
+    let one = Estimate::among(&[1.0], Scatter::default().with(&[1.0, 1.01, 0.99])).unwrap();
     assert_eq!(one.interval(), None);
     assert_eq!(Speedup::new(&estimate(&[100.0, 101.0]), &one, 0.05).verdict(), Verdict::Untested);
 }
@@ -62,10 +66,10 @@ fn false_alarms(rounds: usize, noise: [f64; 6]) -> f64 {
     let mut random = Pcg64::seed_from_u64(1);
     let alarm = |_: &usize| {
         let draw = |sigma| LogNormal::new(0.0, sigma).unwrap().sample_iter(&mut random).take(rounds).collect();
-        let mut all: [Vec<f64>; 6] = noise.map(draw);
-        let first = Estimate::of_rounds(&all[0], &all[1..]).unwrap();
-        all.swap(0, 1);
-        Speedup::new(&first, &Estimate::of_rounds(&all[0], &all[1..]).unwrap(), 0.05).is_measurable()
+        let all: [Vec<f64>; 6] = noise.map(draw);
+        let pooled = all.iter().fold(Scatter::default(), |pooled, own| pooled.with(own));
+        let [first, second] = [&all[0], &all[1]].map(|own| Estimate::among(own, pooled.without(own)).unwrap());
+        Speedup::new(&first, &second, 0.05).is_measurable()
     };
     (0..2000).filter(alarm).count() as f64 / 2000.0
 }
@@ -78,9 +82,22 @@ fn borrowing_noise_from_peers_keeps_false_alarms_near_the_risk() {
 }
 
 #[test]
+fn unequal_noise_makes_few_false_findings_among_all_pairs() {
+    let (mut random, noise) = (Pcg64::seed_from_u64(1), [0.3, 0.2, 0.15, 0.1, 0.1, 0.1, 0.1, 0.07]);
+    let finds = |_: &usize| {
+        let all: [Vec<f64>; 8] =
+            noise.map(|sigma| LogNormal::new(0.0, sigma).unwrap().sample_iter(&mut random).take(3).collect());
+        let pooled = all.iter().fold(Scatter::default(), |pooled, own| pooled.with(own));
+        let all = all.map(|own| Estimate::among(&own, pooled.without(&own)).unwrap());
+        (0..8).any(|a| (0..a).any(|b| Speedup::new(&all[a], &all[b], 0.03 / 28.0).is_measurable()))
+    };
+    assert!((0..1000).filter(finds).count() <= 50);
+}
+
+#[test]
 fn a_round_counts_once_however_many_samples_it_has() {
     let warmup = Sample { warmup: true, register_seconds: Some(2.0), ..sample(0, 7.0) };
-    let cell = cell(&[warmup, sample(0, 1.0), sample(0, 50.0), sample(0, 2.0), sample(1, 4.0)]);
+    let cell = cell(&[warmup, sample(0, 1.0), sample(0, 50.0), sample(1, 4.0), sample(0, 2.0)]);
     assert_eq!(Vec::from_iter(cell.rounds), [(0, 2.0), (1, 4.0)]);
     assert_eq!(Vec::from_iter(cell.first_query), [(0, 9.0)]);
     assert_eq!(cell.seconds.len(), 4);
