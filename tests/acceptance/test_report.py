@@ -3,13 +3,32 @@
 import csv
 import json
 import random
-import time
+import sys
 from collections import defaultdict
 
+import duckdb
 import pytest
+from engine_fixtures import workload
 
 LAYOUTS = [f"layout-{number}" for number in range(6)]
 TRIALS = 200
+# Each gives what the report calls a cell's latency, and nothing else of a report.
+PEERS = {
+    "duckdb": """
+import duckdb, sys
+duckdb.sql(f'''COPY (
+    SELECT layout, query, geomean(seconds) AS seconds FROM (
+        SELECT layout, query, round, median(seconds) AS seconds FROM '{sys.argv[1]}' WHERE NOT warmup GROUP BY ALL
+    ) GROUP BY ALL
+) TO '{sys.argv[2]}' (HEADER)''')
+""",
+    "polars": """
+import polars as pl, sys
+rounds = pl.scan_ndjson(sys.argv[1]).filter(~pl.col("warmup")).group_by("layout", "query", "round")
+cells = rounds.agg(pl.col("seconds").median()).group_by("layout", "query").agg(pl.col("seconds").log().mean().exp())
+cells.sink_csv(sys.argv[2])
+""",
+}
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +42,7 @@ def processes(shared):
     return list(found.values())
 
 
-def write_run(folder, processes, rounds, seed, speedup=1.0, repeats=1):
+def write_run(folder, processes, rounds, seed, speedup=1.0):
     """Every layout is the same build, but that the first is `speedup` times as fast."""
     configs = [{"layout": layout, "engine": "datafusion", "variant": "default"} for layout in LAYOUTS]
     record = {
@@ -46,7 +65,7 @@ def write_run(folder, processes, rounds, seed, speedup=1.0, repeats=1):
                 common = config | {"round": number, "warmup": False, "cache": "warm", "status": "ok"}
                 for query, seconds in next(drawn):
                     seconds /= speedup if config is configs[0] else 1
-                    file.write((json.dumps(common | {"query": query, "seconds": seconds}) + "\n") * repeats)
+                    file.write(json.dumps(common | {"query": query, "seconds": seconds}) + "\n")
 
 
 @pytest.mark.parametrize("rounds", [3, 5])
@@ -66,10 +85,49 @@ def test_noise_makes_few_findings_and_a_real_lead_is_found(layoutbench, processe
     assert false_findings <= 0.05 and found >= 0.5
 
 
-def test_a_million_samples(layoutbench, processes, tmp_path):
-    write_run(tmp_path, processes, rounds=5, seed=0, repeats=1852)
-    start = time.perf_counter()
-    layoutbench("report", tmp_path)
-    seconds, size = time.perf_counter() - start, (tmp_path / "report.html").stat().st_size
-    print(f"\na million samples: {seconds:.1f} s, and a page of {size / 1e3:.0f} kB")
-    assert "p99.9" in (tmp_path / "report.md").read_text() and size < 1e6
+@pytest.fixture(scope="module")
+def small_run(layoutbench, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("small")
+    layoutbench("run", workload(folder), "--out", "run", cwd=folder)
+    return folder / "run"
+
+
+def multiply(small_run, folder, layouts, queries):
+    """A million samples like the last of a real run, in five rounds, with its plan for each cell."""
+    record = json.loads((small_run / "run.json").read_text())
+    [config], [query] = record["configs"], record["queries"]
+    names, plan = [f"layout-{number}" for number in range(layouts)], config["plans"][query["name"]]
+    record["workload"]["layouts"] = dict.fromkeys(names, record["workload"]["layouts"]["flat"])
+    record["layouts"] = dict.fromkeys(names, record["layouts"]["flat"])
+    record["queries"] = [query | {"name": f"q{number}", "template": f"q{number}"} for number in range(queries)]
+    plans = lambda name: {query["name"]: f"{plan}\n{name}" for query in record["queries"]}
+    record["configs"] = [config | {"layout": name, "plans": plans(name)} for name in names]
+    (folder / "run.json").write_text(json.dumps(record))
+    duckdb.sql(f"""COPY (
+        SELECT sample.* REPLACE (
+            'layout-' || (n // {queries} % {layouts}) AS layout, 'q' || (n % {queries}) AS query, n // 200000 AS round,
+            seconds * exp(random()) AS seconds, cpu_seconds * exp(random()) AS cpu_seconds
+        )
+        FROM range(1000000) AS numbers(n),
+            (SELECT * EXCLUDE (register_seconds) FROM '{small_run}/samples.jsonl' WHERE NOT warmup) AS sample
+    ) TO '{folder}/samples.jsonl' (FORMAT json)""")
+
+
+@pytest.mark.parametrize(("layouts", "queries"), [(5, 8), (50, 100)], ids=["40-cells", "5000-cells"])
+def test_a_million_samples(binary, measure, small_run, tmp_path, layouts, queries):
+    multiply(small_run, tmp_path, layouts, queries)
+    samples, answer = tmp_path / "samples.jsonl", tmp_path / "peer.csv"
+    commands = {"report": [binary, "report", tmp_path], "compare": [binary, "compare", tmp_path, tmp_path]}
+    commands |= {name: [sys.executable, "-c", script, samples, answer] for name, script in PEERS.items()}
+    took = {name: measure(*command) for name, command in commands.items()}
+    ratio = min(took[name].seconds for name in PEERS) / took["report"].seconds
+    pages = [(tmp_path / f"{name}.html").stat().st_size for name in ["report", "compare"]]
+    print(f"\n{layouts * queries} cells, {samples.stat().st_size / 1e6:.0f} MB of samples: {ratio:.1f}× the best peer")
+    print(*(f"  {name}: {it.seconds:.2f} s, {it.peak_bytes / 1e6:.0f} MB" for name, it in took.items()), sep="\n")
+    print("  pages of {:.2f} and {:.2f} MB".format(*(size / 1e6 for size in pages)))
+    samples.unlink()
+
+    cells = json.loads((tmp_path / "summary.json").read_text())["cells"]
+    expected = {(layout, query): seconds for layout, query, seconds in duckdb.read_csv(str(answer)).fetchall()}
+    assert {(cell["layout"], cell["query"]): cell["seconds"] for cell in cells} == pytest.approx(expected)
+    assert max(pages) < 8e6 and took["report"].peak_bytes < 400e6 and ratio > 0.5

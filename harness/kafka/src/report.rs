@@ -5,7 +5,7 @@ use itertools::Itertools;
 use layoutbench_report::chart::{Chart, Datum, Mark, Panel, Plot, Row, Rows, Unit, theme};
 use layoutbench_report::document::{Block, Column, Document, Entry, Finding, Section, Table, name, terminal};
 use layoutbench_spec::Assignment;
-use layoutbench_spec::format::{bytes, count, counted, factor, percent, seconds, significant};
+use layoutbench_spec::format::{bytes, count, counted, duration, factor, percent, seconds, significant};
 
 use crate::Partition;
 use crate::sink::SET_ASIDE;
@@ -50,7 +50,7 @@ impl Ingested {
             topics(&self.topics),
             counted(self.consumers.len(), "consumer"),
             format!("{assignment} assignment"),
-            format!("flush {}", humantime::format_duration(self.settings.flush)),
+            format!("flush {}", duration(self.settings.flush)),
         ]
     }
 
@@ -111,8 +111,8 @@ impl Ingested {
         let each = |total: u64| total as f64 / files as f64;
         let clock = self.clock_name();
         let span = self.span().filter(|_| self.is_in_order()).map(|span| match rate {
-            Some(_) => format!("By {clock}, the records arrived over {}.", duration(span)),
-            None => format!("By {clock}, the records arrived within {}: too short for a rate.", duration(span)),
+            Some(_) => format!("By {clock}, the records arrived over {}.", stretch(span)),
+            None => format!("By {clock}, the records arrived within {}: too short for a rate.", stretch(span)),
         });
         let sizes = format!(
             "The average file has {} and {}. The average flush wrote to {} partitions of the table.",
@@ -188,7 +188,7 @@ impl Ingested {
         let panels = vec![
             panel("Records", Load::records),
             panel("Files", |load| load.files),
-            panel("Peak lag", |load| load.peak_lag),
+            panel("Peak lag, in records", |load| load.peak_lag),
         ];
         let rows = (1..=self.consumers.len()).map(|number| row(format!("consumer {number}"))).collect();
         Block::Chart(Chart {
@@ -216,8 +216,11 @@ impl Ingested {
         Some(Block::Chart(Chart {
             id: "files-per-hour".into(),
             title: "Files produced per hour".into(),
-            subtitle: format!("By the time at which their records arrived, for each {each}."),
-            plot: Plot::Rows(Rows { rows, panels: vec![Panel { title: String::new(), unit: Unit::Number, data }] }),
+            subtitle: format!("By the time at which their records arrived (UTC), for each {each}."),
+            plot: Plot::Rows(Rows {
+                rows,
+                panels: vec![Panel { title: "Files an hour".into(), unit: Unit::Number, data }],
+            }),
         }))
     }
 }
@@ -230,7 +233,7 @@ fn bar(value: f64, format: fn(f64) -> String) -> Datum {
     Datum::new(Mark::Bar(value, None), format(value))
 }
 
-fn duration(span: f64) -> String {
+fn stretch(span: f64) -> String {
     match span {
         ..7200.0 => seconds(span),
         _ => format!("{} hours", significant(span / 3600.0)),

@@ -12,4 +12,4 @@ pub mod speedup {
     pub use crate::run::wording::{bounds, change, claim, verdict};
 }
 
-pub use run::{HTML_FILE, machine, series, terminal_summary, tpc_notice, write};
+pub use run::{HTML_FILE, Report, SUMMARY_FILE, machine, series, tpc_notice};

@@ -16,6 +16,8 @@ pub enum Unit {
     Seconds,
     Bytes,
     Number,
+    /// A multiple of something.
+    Factor,
     /// From 0 to 1.
     Share,
     /// Above 1 is faster.
@@ -32,6 +34,7 @@ impl Unit {
             Self::Bytes => without_zeros(&format::bytes(value)),
             Self::Number if value >= 1000.0 => format::count(value),
             Self::Number => (value as f32).to_string(),
+            Self::Factor => format!("{}×", value as f32),
             Self::Percentile => format!("p{}", (100.0 - 100.0 / value) as f32),
             Self::Share => format!("{:.0}%", value * 100.0),
             Self::Speedup if (value - 1.0).abs() < 1e-6 => "same".into(),

@@ -10,6 +10,8 @@ use super::canvas::{Align, Canvas, Pixel, Shape};
 use super::theme::{Color, LABEL, RULE, SMALL};
 
 const SWATCH: i32 = 34;
+/// The vertical axis spans at least this factor, so that noise does not look like a trend.
+const LEAST_SPAN: f64 = 2.0;
 
 /// The vertical axis is logarithmic.
 #[derive(Debug, Clone)]
@@ -42,11 +44,12 @@ impl Lines {
     /// Returns the bottom.
     pub(super) fn draw(&self, canvas: &mut Canvas, top: i32, x_unit: Option<Unit>) -> i32 {
         let span = canvas.span();
-        let top = canvas.paragraph(&self.y_title, LABEL, span, top, Align::Left) + 12;
+        let top = canvas.paragraph(&title(&self.y_title, true), LABEL, span, top, Align::Left) + 12;
         let bottom = top + if canvas.width == Width::Wide { 320 } else { 250 };
         let bounds = self.points().filter_map(|point| point.interval).flat_map(|range| [range.low, range.high]);
         let (low, high) = extent(self.points().map(|point| point.y), bounds);
-        let y = Axis::logarithmic(low, high, self.y_unit, (bottom, top));
+        let room = (LEAST_SPAN * low / high).sqrt().max(1.0);
+        let y = Axis::logarithmic(low / room, high * room, self.y_unit, (bottom, top));
 
         let ticks = y.ticks(|_| 26).into_iter().map(|tick| (y.position(tick), self.y_unit.label(tick))).collect_vec();
         let left = span.0 + ticks.iter().map(|(_, label)| SMALL.width(label)).max().unwrap_or(0) + 8;
@@ -63,7 +66,8 @@ impl Lines {
             Some(_) => x.draw_across(canvas, &[(top, bottom)], bottom + 4, (left, span.1)),
             None => x.draw_ticks(canvas, &xs, &[(top, bottom)], bottom + 4, (left, span.1)),
         };
-        let below = canvas.paragraph(&self.x_title, LABEL, (left, span.1), below, Align::Center);
+        let below =
+            canvas.paragraph(&title(&self.x_title, self.x_logarithmic), LABEL, (left, span.1), below, Align::Center);
 
         self.lines.iter().for_each(|line| line.draw(canvas, &x, &y));
         self.draw_legend(canvas, below + 12)
@@ -94,6 +98,10 @@ impl Lines {
         }
         bottom
     }
+}
+
+fn title(quantity: &str, is_logarithmic: bool) -> String {
+    format!("{quantity}{}", if is_logarithmic { " (log scale)" } else { "" })
 }
 
 impl Line {

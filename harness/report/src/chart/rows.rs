@@ -49,8 +49,8 @@ pub enum Mark {
     Bar(f64, Option<Interval>),
     /// On a logarithmic scale.
     Point(f64, Option<Interval>),
-    /// Of these values, on a logarithmic scale.
-    Histogram(Vec<f64>),
+    /// Of these values, each with how often it occurs, on a logarithmic scale.
+    Histogram(Vec<(f64, u64)>),
     Absent,
 }
 
@@ -138,7 +138,7 @@ impl Panel {
     fn axis(&self, pixels: Span) -> Axis {
         let marks = || self.data.iter().map(|datum| &datum.mark);
         let whole = matches!(self.unit, Unit::Share | Unit::Speedup).then_some(1.0);
-        let values = marks().flat_map(Mark::values).copied().chain(whole);
+        let values = marks().flat_map(Mark::values).chain(whole);
         let (low, high) = extent(values, marks().filter_map(Mark::interval).flat_map(|range| [range.low, range.high]));
         if marks().any(|mark| matches!(mark, Mark::Bar(..))) {
             Axis::linear(0.0, high, self.unit, pixels)
@@ -181,11 +181,11 @@ impl Mark {
         matches!(self, Self::Absent)
     }
 
-    fn values(&self) -> &[f64] {
+    fn values(&self) -> Vec<f64> {
         match self {
-            Self::Bar(value, _) | Self::Point(value, _) => std::slice::from_ref(value),
-            Self::Histogram(values) => values,
-            Self::Absent => &[],
+            Self::Bar(value, _) | Self::Point(value, _) => vec![*value],
+            Self::Histogram(values) => values.iter().map(|(value, _)| *value).collect(),
+            Self::Absent => Vec::new(),
         }
     }
 
@@ -225,10 +225,11 @@ fn whisker(canvas: &mut Canvas, axis: &Axis, interval: Option<Interval>, y: i32,
     }
 }
 
-fn histogram(canvas: &mut Canvas, axis: &Axis, values: &[f64], y: i32, color: Color) {
+fn histogram(canvas: &mut Canvas, axis: &Axis, values: &[(f64, u64)], y: i32, color: Color) {
     let (left, right) = axis.pixels;
     let width = ((right - left) / BINS).max(4);
-    let counts = values.iter().counts_by(|&value| (axis.position(value) - left) / width);
+    let bins = values.iter().map(|&(value, count)| ((axis.position(value) - left) / width, count));
+    let counts = bins.into_grouping_map().sum();
     let tallest = counts.values().copied().max().unwrap_or(1) as f64;
     canvas.rectangle(axis.pixels, (y + 10, y + 11), color, 0.3);
     for (bin, count) in counts.into_iter().sorted() {

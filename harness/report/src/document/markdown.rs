@@ -30,14 +30,28 @@ fn block(block: &Block) -> Option<String> {
         Block::Table(content) => table(content),
         Block::Code { language, text } => fenced(language, text),
         Block::Diff(text) => fenced("diff", text),
-        Block::Details(details) => format!("### {}\n\n{}", inline(&details.summary), blocks(&details.blocks)),
+        Block::Details(details) => folded(&details.summary, details.open, &blocks(&details.blocks)),
         Block::HtmlOnly(_) => return None,
     })
 }
 
 fn finding((number, finding): (Option<usize>, &Finding)) -> String {
     let marker = number.map_or("- ⚠".into(), |number| format!("{number}."));
-    format!("{marker} **{}** {}", inline(&finding.headline), inline(&finding.evidence.join(" "))).trim_end().into()
+    let evidence = match &finding.evidence[..] {
+        short @ ([] | [_] | [_, _]) => format!(" {}", inline(&short.join(" "))),
+        long => long.iter().map(|sentence| format!("\n    - {}", paragraph(sentence))).join(""),
+    };
+    format!("{marker} **{}**{evidence}", inline(&finding.headline)).trim_end().into()
+}
+
+/// The summary is HTML, and the rest Markdown again.
+pub fn folded(summary: &str, open: bool, content: &str) -> String {
+    let span = |(text, is_name): (String, bool)| {
+        let text = text.replace('&', "&amp;").replace('<', "&lt;");
+        if is_name { format!("<code>{text}</code>") } else { text }
+    };
+    let (summary, open) = (spans(summary).map(span).join(""), if open { " open" } else { "" });
+    format!("<details{open}><summary>{summary}</summary>\n\n{content}\n\n</details>")
 }
 
 /// At the start of a line, more characters have a meaning.
@@ -96,6 +110,7 @@ mod tests {
     #[test]
     fn markup_in_text_and_names_is_inert() {
         assert_eq!(inline(&format!("<b>*x* {}", name("a`b\n"))), "\\<b\\>\\*x\\* `` a`b  ``");
+        assert!(folded(&name("</code>&"), false, "").contains("<code>&lt;/code>&amp;</code>"));
         assert_eq!(paragraph("    1. item"), "1\\. item");
         assert_eq!(fenced("sql", "a\n```\nb"), "````sql\na\n```\nb\n````");
     }

@@ -49,7 +49,7 @@ pub enum Block {
     /// Lines that start with `-` or `+`.
     Diff(String),
     Details(Details),
-    /// Too bulky for a format that cannot fold it away.
+    /// Too bulky for a format that is also read as text.
     HtmlOnly(Vec<Block>),
 }
 

@@ -1,7 +1,9 @@
 //! What every topic starts from: the cells, the ranking, and comparisons that allow for their own number.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
-use layoutbench_results::{Cell, Cells, Config, Estimate, Run, RunRecord, Speedup, TableRecord, mean};
+use layoutbench_results::{Cell, Cells, Config, Estimate, RunRecord, Speedup, SummedRun, TableRecord, mean};
 use layoutbench_spec::{Layout, Variant};
 
 use crate::chart::theme::{Color, color};
@@ -19,14 +21,36 @@ pub const PARTS: [Part; 3] = [|config| &config.layout, |config| &config.engine, 
 /// Configurations and queries go by their positions in the record.
 pub struct Analysis<'a> {
     pub record: &'a RunRecord,
-    pub cells: Cells,
+    pub cells: &'a Cells,
     /// The queries that all ranked configurations completed. Every aggregate is over these.
     pub shared: Vec<usize>,
     /// Fastest first.
     pub ranking: Vec<usize>,
     latencies: Vec<Option<Estimate>>,
+    /// The same of each query alone, also for unranked configurations.
+    by_query: Vec<Vec<Option<Estimate>>>,
     caches: Vec<CacheState>,
     labels: Vec<String>,
+    /// How many pairs of ranked configurations each has.
+    families: HashMap<Family, usize>,
+}
+
+/// What two configurations are compared for.
+#[derive(PartialEq, Eq, Hash)]
+enum Family {
+    Engines,
+    Layouts,
+    Variants,
+}
+
+impl Family {
+    fn of(a: &Config, b: &Config) -> Self {
+        match (a.engine == b.engine, a.layout == b.layout) {
+            (false, _) => Self::Engines,
+            (true, false) => Self::Layouts,
+            (true, true) => Self::Variants,
+        }
+    }
 }
 
 /// What the samples confirm, whatever the workload asked for.
@@ -47,24 +71,28 @@ pub struct Comparison {
 }
 
 impl<'a> Analysis<'a> {
-    pub fn new(run: &'a Run) -> Self {
-        let (record, cells) = (&run.record, Cells::new(run));
+    pub fn new(run: &'a SummedRun) -> Self {
+        let (record, cells) = (&run.record, &run.cells);
         let configs = 0..record.configs.len();
         // One that completed little must not shrink the comparison of all the others to that little.
         let completed = |config| cells.of(config).iter().filter(|cell| cell.is_completed()).count();
         let most = configs.clone().map(completed).max().unwrap_or(0);
         let compared = configs.clone().filter(|&config| 2 * completed(config) >= most).collect_vec();
         let shared = cells.completed_by_all(&compared);
-        let latency = |config| cells.latency(config, &shared).filter(|_| compared.contains(&config));
-        let latencies = configs.clone().map(latency).collect_vec();
+        let if_compared = |(config, latency): (usize, Option<Estimate>)| latency.filter(|_| compared.contains(&config));
+        let latencies = cells.latencies(&shared).into_iter().enumerate().map(if_compared).collect_vec();
+        let by_query = (0..record.queries.len()).map(|query| cells.latencies(&[query])).collect();
         let ranking = configs
             .clone()
             .filter_map(|config| Some((config, latencies[config]?.value())))
             .sorted_by(|a, b| a.1.total_cmp(&b.1))
             .map(|(config, _)| config)
-            .collect();
+            .collect_vec();
+        let ranked = ranking.iter().map(|&config| &record.configs[config].config);
+        let families = ranked.array_combinations().counts_by(|[a, b]| Family::of(a, b));
         let caches = configs.map(|config| CacheState::of(cells.of(config))).collect();
-        let mut analysis = Self { record, cells, shared, ranking, latencies, caches, labels: Vec::new() };
+        let mut analysis =
+            Self { record, cells, shared, ranking, latencies, by_query, caches, labels: Vec::new(), families };
         analysis.labels = analysis.labels_among(&analysis.configs().collect_vec());
         analysis
     }
@@ -78,13 +106,23 @@ impl<'a> Analysis<'a> {
         let label = |&config: &usize| {
             let label = varying.iter().map(|part| part(self.config(config))).join(" / ");
             let cache = (mixed && self.is_ranked(config)).then(|| self.caches[config].word());
-            let simulated = (self.storage(config).is_some() && !self.is_all_simulated()).then_some("simulated");
-            match simulated.into_iter().chain(cache).join(", ") {
-                notes if notes.is_empty() => label,
-                notes => format!("{label} ({notes})"),
-            }
+            with_notes(label, [self.simulated(config), cache])
         };
         configs.iter().map(label).collect()
+    }
+
+    /// A label for something that `config` is part of, marked if it is simulated and others are not.
+    pub fn marked(&self, label: &str, config: usize) -> String {
+        with_notes(label.into(), [self.simulated(config)])
+    }
+
+    fn simulated(&self, config: usize) -> Option<&'static str> {
+        (self.storage(config).is_some() && !self.is_all_simulated()).then_some("simulated")
+    }
+
+    /// An engine's ranked configurations, fastest first.
+    pub fn ranking_on(&self, engine: &str) -> impl Iterator<Item = usize> {
+        self.ranking.iter().copied().filter(move |&config| self.config(config).engine == engine)
     }
 
     pub fn is_all_simulated(&self) -> bool {
@@ -166,6 +204,11 @@ impl<'a> Analysis<'a> {
         self.latencies[config]
     }
 
+    /// Each configuration's latency on one query.
+    pub fn of_query(&self, query: usize) -> &[Option<Estimate>] {
+        &self.by_query[query]
+    }
+
     /// A figure of each shared query, unless the configuration is unranked or lacks one.
     pub fn figures(&self, config: usize, figure: impl Fn(&Cell) -> Option<f64>) -> Option<Vec<f64>> {
         self.latencies[config]?;
@@ -188,23 +231,37 @@ impl<'a> Analysis<'a> {
         states.all(|state| state == first).then_some(first)
     }
 
-    /// Allows for all pairs, since picking the fastest or the largest effect looks at all of them.
+    /// Allows for all pairs of its family, since picking the fastest or the largest effect looks at all of them.
+    ///
+    /// The families share the risk equally, so that the many pairs across engines do not drown a variant's effect.
     pub fn compare(&self, base: usize, candidate: usize) -> Option<Comparison> {
-        let pairs = self.ranking.len() * self.ranking.len().saturating_sub(1) / 2;
-        self.comparison(base, candidate, &self.shared, WHOLE_RISK / pairs.max(1) as f64)
+        let pairs = self.families.get(&Family::of(self.config(base), self.config(candidate)))?;
+        self.comparison(base, candidate, &self.latencies, WHOLE_RISK / (self.families.len() * pairs) as f64)
     }
 
-    /// On some of the shared queries, as one of `tests` such comparisons in its topic.
-    pub fn compare_on(&self, base: usize, candidate: usize, queries: &[usize], tests: usize) -> Option<Comparison> {
-        self.comparison(base, candidate, queries, PART_RISK / tests.max(1) as f64)
+    /// By the `latencies` of some of the shared queries, as one of `tests` such comparisons in its topic.
+    pub fn compare_on(
+        &self,
+        base: usize,
+        candidate: usize,
+        latencies: &[Option<Estimate>],
+        tests: usize,
+    ) -> Option<Comparison> {
+        self.comparison(base, candidate, latencies, PART_RISK / tests.max(1) as f64)
     }
 
-    fn comparison(&self, base: usize, candidate: usize, queries: &[usize], risk: f64) -> Option<Comparison> {
+    fn comparison(
+        &self,
+        base: usize,
+        candidate: usize,
+        latencies: &[Option<Estimate>],
+        risk: f64,
+    ) -> Option<Comparison> {
         let alike = self.caches[base] == self.caches[candidate] && self.caches[base] != CacheState::PartlyCold;
         if !alike || !self.is_ranked(base) || !self.is_ranked(candidate) {
             return None;
         }
-        let (before, after) = (self.cells.latency(base, queries)?, self.cells.latency(candidate, queries)?);
+        let (before, after) = (latencies[base]?, latencies[candidate]?);
         let speedup = Speedup::new(&before, &after, risk);
         Some(Comparison { base, candidate, base_seconds: before.value(), candidate_seconds: after.value(), speedup })
     }
@@ -224,6 +281,13 @@ impl<'a> Analysis<'a> {
 
     pub fn rows(&self, configs: &[usize]) -> Vec<Row> {
         configs.iter().map(|&config| Row { label: self.label(config).into(), color: self.color(config) }).collect()
+    }
+}
+
+fn with_notes(label: String, notes: impl IntoIterator<Item = Option<&'static str>>) -> String {
+    match notes.into_iter().flatten().join(", ") {
+        notes if notes.is_empty() => label,
+        notes => format!("{label} ({notes})"),
     }
 }
 

@@ -77,24 +77,28 @@ impl<'a> Job<'a> {
     fn payback(&self, analysis: &Analysis) -> Option<(Weight, Finding)> {
         let comparison =
             self.comparisons.first().filter(|comparison| comparison.speedup.verdict() != Verdict::Untested)?;
-        let source = name(&self.cost.source);
+        let (source, on) = (name(&self.cost.source), analysis.on_engine(comparison.base));
         let saving = Self::saving(analysis, comparison);
         let (weight, headline) = match saving.and_then(|saving| self.queries_to_pay(saving)) {
             Some(queries) => (
                 Weight::Difference(comparison.speedup.size()),
-                format!("Consolidating {source} pays for itself after about {}.", counted(queries as usize, "query")),
+                format!(
+                    "Consolidating {source} pays for itself after about {}{on}.",
+                    counted(queries as usize, "query")
+                ),
             ),
             None if saving.is_some() => (
                 Weight::Difference(comparison.speedup.size()),
-                format!("Consolidating {source} makes simulated queries {}.", change(comparison.speedup.factor)),
+                format!("Consolidating {source} makes simulated queries {}{on}.", change(comparison.speedup.factor)),
             ),
-            None if comparison.speedup.verdict() == Verdict::Slower => {
-                (Weight::Difference(comparison.speedup.size()), format!("Consolidating {source} makes queries slower."))
-            }
+            None if comparison.speedup.verdict() == Verdict::Slower => (
+                Weight::Difference(comparison.speedup.size()),
+                format!("Consolidating {source} makes queries slower{on}."),
+            ),
             None if comparison.speedup.verdict() == Verdict::TooNoisy => {
-                (Weight::Aside, format!("The run is too noisy to tell whether consolidating {source} pays."))
+                (Weight::Aside, format!("The run is too noisy to tell whether consolidating {source} pays{on}."))
             }
-            None => (Weight::NoDifference, format!("Consolidating {source} saves no measurable time.")),
+            None => (Weight::NoDifference, format!("Consolidating {source} saves no measurable time{on}.")),
         };
         let effect = format!(
             "Latency goes from {} to {}{}: {}{}.",

@@ -1,7 +1,7 @@
 //! How the latencies of single executions are spread.
 
 use itertools::Itertools;
-use layoutbench_results::{Percentile, percentiles};
+use layoutbench_results::{Percentile, histogram, percentiles};
 use layoutbench_spec::format::{count, seconds};
 
 use super::Topic;
@@ -35,7 +35,9 @@ pub fn topic(analysis: &Analysis) -> Topic {
 
     let datum = |(samples, percentiles): (Vec<f64>, &Vec<Percentile>)| {
         let tail = percentiles.iter().skip(1).next_back().map(describe);
-        Datum::new(Mark::Histogram(samples), percentiles.first().map(describe).unwrap_or_default())
+        let bins = histogram(samples);
+        let bins = bins.iter_recorded().map(|bin| (bin.value_iterated_to() as f64 / 1e9, bin.count_at_value()));
+        Datum::new(Mark::Histogram(bins.collect()), percentiles.first().map(describe).unwrap_or_default())
             .note(tail.unwrap_or_default())
     };
     let panel = Panel {

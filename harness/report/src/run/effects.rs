@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use layoutbench_results::Cell;
 use layoutbench_spec::RuntimeFilters;
-use layoutbench_spec::format::{bytes, count};
+use layoutbench_spec::format::{bytes, count, duration};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -84,6 +84,7 @@ pub fn keys(spec: &impl Serialize) -> IndexMap<String, String> {
             ("memory" | "total_memory" | "file_size" | "flush_size", Value::Number(size)) => {
                 bytes(size.as_f64().unwrap_or(0.0))
             }
+            ("flush", Value::String(time)) => humantime::parse_duration(time).map_or(time.clone(), duration),
             (_, Value::String(text)) => text.clone(),
             (_, Value::Array(items)) => items.iter().map(|item| text(key, item)).join(", "),
             (_, Value::Object(entries)) => {

@@ -55,7 +55,12 @@ fn chart(analysis: &Analysis, ladders: &[Ladder], number: usize) -> Block {
         let Config { engine, variant, .. } = analysis.config(ladder[0].1);
         let family = if same_layouts { engine.clone() } else { format!("{} / {engine}", layouts(ladder)) };
         let points = ladder.iter().map(|&(files, config)| point(files, analysis.latency(config))).collect();
-        Series { label: format!("{family} / {variant}"), family, kind: variant.clone(), points }
+        Series {
+            label: analysis.marked(&format!("{family} / {variant}"), ladder[0].1),
+            family,
+            kind: variant.clone(),
+            points,
+        }
     };
     let order = if same_layouts {
         format!(" From left to right: {}.", layouts(&ladders[0]).replace(" → ", ", "))
@@ -87,11 +92,11 @@ fn cost(analysis: &Analysis, ladders: &[Ladder]) -> Option<(Weight, Finding)> {
     let by_latency = |a: &&Comparison, b: &&Comparison| a.base_seconds.total_cmp(&b.base_seconds);
     let span = measurable.iter().copied().min_by(by_latency).or(spans.iter().min_by(by_latency))?;
     let (few, many) = (count(files(span.base)), count(files(span.candidate)));
-    let on = analysis.on_storage(span.base);
+    let on = analysis.on_engine(span.base) + analysis.on_storage(span.base);
     let headline = match span.speedup.verdict() {
         Verdict::Slower => format!("Fragmentation makes queries {}{on}.", change(span.speedup.factor)),
         Verdict::Faster => format!("More files make queries {}{on}.", change(span.speedup.factor)),
-        Verdict::NoMeasurableDifference => format!("No measurable difference between {few} and {many} files."),
+        Verdict::NoMeasurableDifference => format!("No measurable difference between {few} and {many} files{on}."),
         Verdict::TooNoisy | Verdict::Untested => "The run is too noisy to tell what fragmentation costs.".into(),
     };
     let main = format!(

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use layoutbench_results::{Config, Verdict};
-use layoutbench_spec::format::{count, seconds};
+use layoutbench_spec::format::{count, duration, seconds};
 use layoutbench_spec::{Ingest, Layout};
 
 use super::analysis::Analysis;
@@ -66,7 +66,8 @@ fn chart(analysis: &Analysis, ladders: &[Ladder], number: usize) -> Block {
         let family = if is_alone { String::new() } else { format!("{engine} / {variant}, ") };
         let points =
             ladder.steps.iter().map(|&(flush, config)| point(flush.as_secs_f64() / 60.0, analysis.latency(config)));
-        Series { label: format!("{family}{state}: {layouts}"), family, kind: layouts, points: points.collect() }
+        let label = analysis.marked(&format!("{family}{state}: {layouts}"), ladder.steps[0].1);
+        Series { label, family, kind: layouts, points: points.collect() }
     };
     Block::Chart(Chart {
         id: format!("flush-interval-{number}"),
@@ -85,16 +86,17 @@ fn cost(analysis: &Analysis, ladders: &[Ladder]) -> Option<(Weight, Finding)> {
         let mut ranked = ladder.steps.iter().filter(|step| analysis.is_ranked(step.1));
         let (short, long) = (ranked.next()?, ranked.next_back()?);
         let span = analysis.compare(long.1, short.1).filter(|span| span.speedup.verdict() != Verdict::Untested)?;
-        Some((span, [short.0, long.0].map(humantime::format_duration)))
+        Some((span, [short.0, long.0].map(duration)))
     };
     let spans = ladders.iter().filter(|ladder| !ladder.is_consolidated()).filter_map(ends);
     let (span, [short, long]) = spans.min_by(|a, b| a.0.base_seconds.total_cmp(&b.0.base_seconds))?;
+    let on = analysis.on_engine(span.base) + analysis.on_storage(span.base);
     let headline = match span.speedup.verdict() {
         Verdict::Slower | Verdict::Faster => {
-            format!("Flushing every {short} instead of every {long} makes queries {}.", change(span.speedup.factor))
+            format!("Flushing every {short} instead of every {long} makes queries {}{on}.", change(span.speedup.factor))
         }
         Verdict::NoMeasurableDifference => {
-            format!("No measurable difference between flushing every {short} and every {long}.")
+            format!("No measurable difference between flushing every {short} and every {long}{on}.")
         }
         Verdict::TooNoisy | Verdict::Untested => "The run is too noisy to tell what the flush interval costs.".into(),
     };

@@ -6,11 +6,11 @@ use layoutbench_spec::format::{count, percent, seconds};
 use layoutbench_spec::{KeyNaming, Layout};
 
 use super::analysis::{Analysis, Comparison};
-use super::series::{Series, lines, point};
+use super::series::{Series, latency_plot, point};
 use super::storage::requests;
 use super::wording::{bounds, claim, verdict};
 use super::{Topic, Weight, finding};
-use crate::chart::{Chart, Lines, Plot, Unit};
+use crate::chart::Chart;
 use crate::document::{Block, Column, Entry, Finding, Table};
 
 /// One engine and variant on both namings. The base has the sequential keys.
@@ -61,6 +61,12 @@ impl Pair {
         self.gap.speedup.verdict() == Verdict::Faster && self.throttled_share() > 0.0
     }
 
+    /// Unlike a rate that is merely too noisy to show a gain.
+    fn does_not_pay(&self) -> bool {
+        let is_shown = matches!(self.gap.speedup.verdict(), Verdict::NoMeasurableDifference | Verdict::Slower);
+        is_shown || self.throttled_share() == 0.0
+    }
+
     fn first_lists(&self, analysis: &Analysis) -> Option<[String; 2]> {
         let lists = |config| analysis.first_traffic(config).map(|traffic| requests(traffic.list));
         Some([lists(self.gap.base)?, lists(self.gap.candidate)?])
@@ -74,11 +80,12 @@ fn turning_point(analysis: &Analysis, ladder: &[Pair]) -> Option<(Weight, Findin
     let limit = analysis.storage(pair.gap.base)?.prefix_limit;
     let limit = limit.map_or("has no limit".into(), |limit| format!("takes {}", count(limit.get().into())));
     let reads = format!("{rate} reads a second{on}, where a simulated prefix {limit}");
-    let headline = match (first_gain, pair.gap.speedup.verdict()) {
-        (Some(0), _) => format!("Hashed keys pay already at {reads}."),
-        (Some(step), _) => format!("Hashed keys start to pay between {} and {reads}.", count(ladder[step - 1].rate)),
-        (None, Verdict::TooNoisy | Verdict::Untested) => format!("The run cannot tell whether hashed keys pay{on}."),
-        (None, _) => format!("Hashed keys bring no measurable relief from throttling up to {reads}."),
+    let headline = match first_gain.map(|step| (step, ladder[..step].iter().rfind(|pair| pair.does_not_pay()))) {
+        Some((0, _)) => format!("Hashed keys pay already at {reads}."),
+        Some((_, Some(below))) => format!("Hashed keys start to pay between {} and {reads}.", count(below.rate)),
+        Some((_, None)) => format!("Hashed keys pay at {reads}; the lower rates are too noisy to tell."),
+        None if pair.does_not_pay() => format!("Hashed keys bring no measurable relief from throttling up to {reads}."),
+        None => format!("The run cannot tell whether hashed keys pay{on}."),
     };
     let effect = format!(
         "At {rate} a second, {} of the requests for sequential keys get 503 SlowDown, and hashing takes latency from {} \
@@ -101,7 +108,8 @@ fn turning_point(analysis: &Analysis, ladder: &[Pair]) -> Option<(Weight, Findin
 
 fn chart(analysis: &Analysis, ladder: &[Pair], number: usize) -> Block {
     let series = |side: fn(&Comparison) -> usize| {
-        let label = analysis.config(side(&ladder[0].gap)).layout.clone();
+        let config = side(&ladder[0].gap);
+        let label = analysis.marked(&analysis.config(config).layout, config);
         let points = ladder.iter().map(|pair| point(pair.rate, analysis.latency(side(&pair.gap)))).collect();
         Series { family: label.clone(), kind: String::new(), label, points }
     };
@@ -109,13 +117,11 @@ fn chart(analysis: &Analysis, ladder: &[Pair], number: usize) -> Block {
         id: format!("key-naming-{number}"),
         title: format!("Latency against request rate: {}", analysis.config(ladder[0].gap.base).engine),
         subtitle: format!("Each point is a variant. {} Vertical bars are 95% intervals.", analysis.aggregate()),
-        plot: Plot::Lines(Lines {
-            x_title: "reads a second with hashed keys (log scale)".into(),
-            x_logarithmic: true,
-            y_title: format!("{} (log scale)", analysis.latency_kind()),
-            y_unit: Unit::Seconds,
-            lines: lines(&[series(|gap| gap.base), series(|gap| gap.candidate)]),
-        }),
+        plot: latency_plot(
+            analysis,
+            "reads a second with hashed keys",
+            &[series(|it| it.base), series(|it| it.candidate)],
+        ),
     })
 }
 

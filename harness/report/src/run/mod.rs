@@ -8,6 +8,7 @@ mod file_count;
 mod flush_interval;
 mod formats;
 mod key_naming;
+mod layouts;
 mod partitioning;
 mod problems;
 mod pruning;
@@ -19,6 +20,7 @@ mod resources;
 pub mod series;
 mod setup;
 mod storage;
+mod summary;
 mod sweeps;
 mod variants;
 pub(crate) mod wording;
@@ -28,18 +30,21 @@ use std::path::Path;
 use analysis::Analysis;
 use anyhow::Result;
 use itertools::Itertools;
-use layoutbench_results::{Run, Speedup, Verdict};
+use layoutbench_results::{Outcome, Speedup, SummedRun, Verdict};
 pub use setup::{machine, tpc_notice};
 
 use crate::document::{Block, Document, Finding, Section, terminal};
 
 /// The report's name in a run's folder.
 pub const HTML_FILE: &str = "report.html";
+/// The report's figures, for programs.
+pub const SUMMARY_FILE: &str = "summary.json";
 
 /// In the order of their sections.
-const TOPICS: [fn(&Analysis) -> Topic; 17] = [
+const TOPICS: [fn(&Analysis) -> Topic; 18] = [
     problems::topic,
     ranking::engines,
+    layouts::topic,
     ranking::configurations,
     partitioning::topic,
     pruning::topic,
@@ -70,6 +75,8 @@ enum Weight {
     NoDifference,
     /// By this factor.
     Difference(f64),
+    /// On each engine.
+    BestLayout,
     Winner,
     Alarm,
 }
@@ -103,37 +110,50 @@ fn finding(weight: Weight, headline: String, evidence: impl IntoIterator<Item = 
     (weight, Finding { headline, evidence: evidence.into_iter().collect(), ..Finding::default() })
 }
 
-/// Writes `report.html`, `report.md` and `charts/*.svg` into `dir`.
-pub fn write(run: &Run, dir: &Path) -> Result<()> {
-    document(&Analysis::new(run)).write(dir, HTML_FILE.trim_end_matches(".html"))
+pub struct Report<'a> {
+    analysis: Analysis<'a>,
+    findings: Vec<Finding>,
+    document: Document,
 }
 
-/// The findings, the first diffs of wrong answers and a table of the configurations, as plain text that ends in a newline.
-pub fn terminal_summary(run: &Run) -> String {
-    let analysis = Analysis::new(run);
-    let (findings, _) = topics(&analysis);
-    let heading = format!("{}: {}", run.record.workload.name, setup::facts(&analysis).join(", "));
-    let parts = [
-        terminal::paragraph(&heading),
-        terminal::findings(&findings),
-        problems::terminal_diffs(&analysis),
-        terminal::table(&ranking::table(&analysis)),
-        terminal::paragraph(&setup::basis(&analysis)),
-    ];
-    parts.iter().filter(|part| !part.trim().is_empty()).join("\n\n") + "\n"
-}
+impl<'a> Report<'a> {
+    pub fn new(run: &'a SummedRun) -> Self {
+        let (analysis, workload) = (Analysis::new(run), &run.record.workload);
+        let (findings, sections) = topics(&analysis);
+        let blocks = vec![Block::Findings(findings.clone()), Block::Note(setup::basis(&analysis))];
+        let first = Section { id: "findings", title: "Findings".into(), blocks };
+        let document = Document {
+            title: workload.name.clone(),
+            summary: workload.description.clone(),
+            facts: setup::facts(&analysis),
+            source: setup::source(&analysis),
+            sections: [first].into_iter().chain(sections).chain([setup::section(&analysis)]).collect(),
+        };
+        Self { analysis, findings, document }
+    }
 
-fn document(analysis: &Analysis) -> Document {
-    let (findings, sections) = topics(analysis);
-    let blocks = vec![Block::Findings(findings), Block::Note(setup::basis(analysis))];
-    let first = Section { id: "findings", title: "Findings".into(), blocks };
-    let workload = &analysis.record.workload;
-    Document {
-        title: workload.name.clone(),
-        summary: workload.description.clone(),
-        facts: setup::facts(analysis),
-        source: setup::source(analysis),
-        sections: [first].into_iter().chain(sections).chain([setup::section(analysis)]).collect(),
+    /// Writes `report.html`, `report.md`, `charts/*.svg` and `summary.json` into `dir`.
+    pub fn write(&self, dir: &Path) -> Result<()> {
+        self.document.write(dir, HTML_FILE.trim_end_matches(".html"))?;
+        summary::write(&self.analysis, &self.findings, &dir.join(SUMMARY_FILE))
+    }
+
+    /// The findings, the first diffs of wrong answers and a table of the configurations, ending in a newline.
+    pub fn terminal_summary(&self) -> String {
+        let parts = [
+            terminal::paragraph(&format!("{}: {}", self.document.title, self.document.facts.join(", "))),
+            terminal::findings(&self.findings),
+            problems::terminal_diffs(&self.analysis),
+            terminal::table(&ranking::table(&self.analysis)),
+            terminal::paragraph(&setup::basis(&self.analysis)),
+        ];
+        parts.iter().filter(|part| !part.trim().is_empty()).join("\n\n") + "\n"
+    }
+
+    /// Whether any answer was wrong or disputed, or any execution failed or timed out.
+    pub fn has_failures(&self) -> bool {
+        let Analysis { record, cells, .. } = &self.analysis;
+        !record.mismatches.is_empty() || cells.iter().any(|it| it.failures > 0 && it.outcome != Outcome::Unsupported)
     }
 }
 

@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 use layoutbench_results::Verdict;
-use layoutbench_spec::format::{counted, seconds};
+use layoutbench_spec::format::seconds;
 
 use super::analysis::{Analysis, Comparison};
-use super::wording::verdict;
+use super::wording::{names, verdict};
 use super::{Topic, Weight, finding, sweeps};
 use crate::document::Finding;
 
@@ -15,19 +15,24 @@ pub fn topic(analysis: &Analysis) -> Topic {
     let Some(clearest) = contests.iter().max_by(|a, b| strength(a).total_cmp(&strength(b))) else {
         return Topic::default();
     };
-    let wins = |verdict| contests.iter().filter(|contest| contest.speedup.verdict() == verdict).count();
-    let engines = |wins| {
-        if contests.len() > 1 {
-            format!(" on {wins} of {}", counted(contests.len(), "engine"))
-        } else {
-            analysis.on_engine(clearest.base)
-        }
+    // Of several engines' layouts, their own topic has said that much.
+    if analysis.engines().len() > 1 && !clearest.speedup.is_measurable() {
+        return Topic::default();
+    }
+    let engines = |verdict| {
+        let won = contests.iter().filter(|contest| contest.speedup.verdict() == verdict);
+        Some(names(won.map(|contest| analysis.config(contest.base).engine.as_str()))).filter(|names| !names.is_empty())
     };
-    let headline = match (wins(Verdict::Slower), wins(Verdict::Faster)) {
-        (0, 0) if wins(Verdict::TooNoisy) > 0 => "The run is too noisy to tell whether partitioning pays.".into(),
-        (0, 0) => "Partitioning makes no measurable difference at this scale.".into(),
-        (0, partitioned) => format!("Partitioning wins at this scale{}.", engines(partitioned)),
-        (unpartitioned, _) => format!("The unpartitioned layout wins at this scale{}.", engines(unpartitioned)),
+    let on = |engines| if analysis.engines().len() > 1 { format!(" on {engines}") } else { String::new() };
+    let scale = format!("at this scale{}", analysis.on_storage(clearest.base));
+    let headline = match (engines(Verdict::Slower), engines(Verdict::Faster)) {
+        (None, None) if engines(Verdict::TooNoisy).is_some() => {
+            "The run is too noisy to tell whether partitioning pays.".into()
+        }
+        (None, None) => format!("Partitioning makes no measurable difference {scale}."),
+        (None, Some(wins)) => format!("Partitioning wins {scale}{}.", on(wins)),
+        (Some(loses), None) => format!("The unpartitioned layout wins {scale}{}.", on(loses)),
+        (Some(loses), Some(wins)) => format!("Partitioning wins {scale} on {wins}, and loses on {loses}."),
     };
     let weight = Weight::of(&clearest.speedup);
     let evidence =
@@ -44,8 +49,8 @@ fn strength(contest: &Comparison) -> f64 {
 fn contest(analysis: &Analysis, engine: &str) -> Option<Comparison> {
     let layout = |config: usize| analysis.layout(&analysis.config(config).layout);
     let encoding = |config: usize| (layout(config).format, layout(config).codec(), layout(config).storage);
-    let own = analysis.ranking.iter().copied().filter(|&config| analysis.config(config).engine == engine);
-    let (flat, partitioned): (Vec<_>, Vec<_>) = own.partition(|&config| layout(config).partition_by.is_empty());
+    let (flat, partitioned): (Vec<_>, Vec<_>) =
+        analysis.ranking_on(engine).partition(|&config| layout(config).partition_by.is_empty());
     let (base, candidate) =
         flat.into_iter().cartesian_product(partitioned).find(|&(a, b)| encoding(a) == encoding(b))?;
     analysis.compare(base, candidate)
@@ -53,7 +58,7 @@ fn contest(analysis: &Analysis, engine: &str) -> Option<Comparison> {
 
 fn sentence(analysis: &Analysis, contest: &Comparison) -> String {
     format!(
-        "The best partitioned configuration, {} at {}, against the best unpartitioned, {} at {}: {}.",
+        "Best partitioned, {} at {}, against best unpartitioned, {} at {}: {}.",
         analysis.name(contest.candidate),
         seconds(contest.candidate_seconds),
         analysis.name(contest.base),

@@ -154,7 +154,7 @@ fn different_rows(analysis: &Analysis) -> Option<(Weight, Finding)> {
 }
 
 fn unfinished(analysis: &Analysis) -> Option<(Weight, Finding)> {
-    let cells = analysis.configs().flat_map(|config| analysis.cells.of(config));
+    let cells = analysis.cells.iter();
     let (measured, all) = (cells.clone().filter(|cell| cell.outcome != Outcome::NotRun).count(), cells.count());
     let evidence = format!(
         "It has measured {measured} of {} at least once. The command that started it resumes it.",
@@ -182,7 +182,7 @@ fn not_cold(analysis: &Analysis) -> Option<(Weight, Finding)> {
 }
 
 fn nothing_shared(analysis: &Analysis) -> Option<(Weight, Finding)> {
-    let any_time = analysis.configs().any(|config| analysis.cells.of(config).iter().any(Cell::is_completed));
+    let any_time = analysis.cells.iter().any(Cell::is_completed);
     let headline = if any_time {
         "No query was completed by all configurations, so they are not ranked."
     } else {

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use layoutbench_results::{Speedup, Verdict};
 use layoutbench_spec::RuntimeFilters;
-use layoutbench_spec::format::counted;
+use layoutbench_spec::format::{counted, factor, list};
 
 use super::analysis::Analysis;
 use super::effects::{Effect, describe, effects, settings_apart};
@@ -14,6 +14,8 @@ use crate::document::{Block, Column, Entry, Finding, Table, Tone, name};
 
 /// Layouts that a finding spells out.
 const LISTED: usize = 4;
+/// Reading less than this share of the bytes is worth a mention.
+const FEWER_BYTES: f64 = 0.95;
 
 pub fn topic(analysis: &Analysis) -> Topic {
     let effects = effects(analysis).into_iter().filter(|effect| effect.is_pruning).collect_vec();
@@ -25,8 +27,11 @@ pub fn topic(analysis: &Analysis) -> Topic {
     let mut blocks = variants::blocks(analysis, "runtime-filters", "What runtime filters buy", &effects);
     blocks.extend(groups.table(analysis, &measured));
     let by_engine = measured.iter().map(|effect| &analysis.config(effect.base).engine).unique().count() > 1;
-    let found =
-        if by_engine { across_engines(analysis, &measured) } else { across_layouts(analysis, &measured, &groups) };
+    let found = if by_engine {
+        across_engines(analysis, &measured, &groups)
+    } else {
+        across_layouts(analysis, &measured, &groups)
+    };
     Topic::new("runtime-filters", "Runtime filters", blocks).with([found])
 }
 
@@ -47,12 +52,12 @@ fn across_layouts(analysis: &Analysis, effects: &[&Effect], groups: &Groups) -> 
     let layout = |effect: &Effect| analysis.config(effect.base).layout.as_str();
     let with = |verdict| effects.iter().copied().filter(move |effect| has(effect, verdict));
     let (gain, loss, group) =
-        (with(Verdict::Faster).next(), with(Verdict::Slower).next_back(), groups.greatest(Verdict::Faster));
+        (with(Verdict::Faster).next(), with(Verdict::Slower).next_back(), groups.greatest(Verdict::Faster, |_| true));
     let on = analysis.on_engine(effects[0].base);
     let (weight, headline) = match (gain.or(loss.filter(|_| group.is_none())), group) {
         (Some(effect), _) => {
             let (layout, storage) = (name(layout(effect)), analysis.on_storage(effect.base));
-            (effect.weight(), format!("Runtime filters make {layout} {}{on}{storage}.", change(effect.factor())))
+            (effect.weight(), format!("{} make {layout} {}{on}{storage}.", subject(effect), change(effect.factor())))
         }
         (None, Some((_, _, speedup))) => {
             (Weight::Difference(speedup.factor), format!("Runtime filters speed up only some queries{on}."))
@@ -67,56 +72,110 @@ fn across_layouts(analysis: &Analysis, effects: &[&Effect], groups: &Groups) -> 
     };
     let best = gain.into_iter().chain(effects.iter().copied()).unique_by(|effect| layout(effect)).take(LISTED);
     let listed = best.chain(loss).unique_by(|effect| effect.candidate);
-    let extremes =
-        [("gain", group), ("loss", groups.greatest(Verdict::Slower))].into_iter().filter_map(|(word, found)| {
+    let extremes = [("gain", group), ("loss", groups.greatest(Verdict::Slower, |_| true))].into_iter().filter_map(
+        |(word, found)| {
             let (effect, group, speedup) = found?;
             let (subject, place) = (groups.subject(group), analysis.name(effects[effect].candidate));
             Some(format!("The greatest {word} is for {subject} on {place}: {}.", verdict(speedup)))
-        });
+        },
+    );
     finding(
         weight,
         headline,
-        listed
-            .map(|effect| sentence(analysis, effect, layout(effect)))
-            .chain(extremes)
-            .chain(caveat(analysis, effects)),
+        listed.map(|effect| sentence(analysis, effect)).chain(extremes).chain(caveat(analysis, effects)),
     )
 }
 
-fn across_engines(analysis: &Analysis, effects: &[&Effect]) -> (Weight, Finding) {
+/// `effects` starts with the greatest gain.
+fn across_engines(analysis: &Analysis, effects: &[&Effect], groups: &Groups) -> (Weight, Finding) {
     let engine = |effect: &Effect| analysis.config(effect.base).engine.as_str();
-    let gains_first = effects.iter().copied().sorted_by_key(|effect| !has(effect, Verdict::Faster));
-    let best = gains_first.unique_by(|effect| engine(effect)).collect_vec();
-    let gaining = best.iter().filter(|effect| has(effect, Verdict::Faster)).map(|effect| engine(effect)).collect_vec();
-    let (weight, headline) = match gaining.len() {
-        0 if best.iter().any(|effect| effect.weight() == Weight::Aside) => {
+    let with = |verdict| effects.iter().copied().filter(move |effect| has(effect, verdict));
+    let gains = with(Verdict::Faster).unique_by(|effect| engine(effect)).collect_vec();
+    let losers = names(with(Verdict::Slower).map(engine));
+    let best_group = |own: &str| groups.greatest(Verdict::Faster, |effect| engine(effects[effect]) == own);
+    let engines = gains.iter().chain(effects).map(|effect| engine(effect)).unique().collect_vec();
+    let partly = engines[gains.len()..].iter().copied().filter(|own| best_group(own).is_some());
+    let partly = Some(names(partly)).filter(|names| !names.is_empty()).map(|names| format!("some queries on {names}"));
+    let (weight, headline) = match gains.first() {
+        Some(greatest) => {
+            let gains = gains.iter().map(|it| format!("{} by up to {}", name(engine(it)), factor(it.factor())));
+            (greatest.weight(), format!("{} speed up {}.", subject(greatest), list(gains.chain(partly), LISTED)))
+        }
+        None if partly.is_some() => {
+            (Weight::Difference(1.0), format!("Runtime filters speed up only {}.", partly.unwrap_or_default()))
+        }
+        None if !losers.is_empty() => (
+            Weight::NoDifference,
+            format!("Runtime filters measurably speed up no engine, and can slow down {losers}."),
+        ),
+        None if effects.iter().any(|effect| effect.weight() == Weight::Aside) => {
             (Weight::NoDifference, "The run cannot tell whether runtime filters speed up any engine.".into())
         }
-        0 => (
-            Weight::NoDifference,
-            format!("Runtime filters measurably speed up none of the {}.", counted(best.len(), "engine")),
-        ),
-        _ => (best[0].weight(), format!("Runtime filters speed up {}.", names(gaining))),
+        None => (Weight::NoDifference, "Runtime filters measurably speed up no engine.".into()),
     };
-    let place = |effect: &Effect| format!("{} / {}", analysis.config(effect.base).layout, engine(effect));
-    finding(
-        weight,
-        headline,
-        best.iter().map(|effect| sentence(analysis, effect, &place(effect))).chain(caveat(analysis, &best)),
-    )
+    let sentences = engines.iter().map(|&own| {
+        let most = best_group(own).map(|(effect, group, speedup)| {
+            let (effect, subject) = (effects[effect], groups.subject(group));
+            let layout = name(&analysis.config(effect.base).layout);
+            format!(" The greatest gain is for {subject} on {layout}: {}.", verdict(speedup))
+        });
+        on_engine(analysis, &effects.iter().copied().filter(|it| engine(it) == own).collect_vec())
+            + &most.unwrap_or_default()
+    });
+    finding(weight, headline, sentences.chain(caveat(analysis, effects)))
+}
+
+/// One engine's greatest gain on each layout, its greatest loss, and the layouts with neither.
+fn on_engine(analysis: &Analysis, effects: &[&Effect]) -> String {
+    let layout = |effect: &Effect| analysis.config(effect.base).layout.as_str();
+    let with = |verdict| effects.iter().copied().filter(move |effect| has(effect, verdict));
+    let clause = |effect: &Effect| {
+        let result = effect.comparison.map(|comparison| verdict(&comparison.speedup)).unwrap_or_default();
+        let layout = name(&analysis.marked(layout(effect), effect.base));
+        format!("{} makes {layout} {result}", name(&analysis.config(effect.candidate).variant))
+    };
+    let gains = with(Verdict::Faster).unique_by(|effect| layout(effect)).take(LISTED);
+    let mut clauses = gains.chain(with(Verdict::Slower).next_back()).map(clause).collect_vec();
+    let mut told = with(Verdict::Faster).chain(with(Verdict::Slower)).map(layout).collect_vec();
+    let rest = [
+        (Verdict::Untested, "untested"),
+        (Verdict::TooNoisy, "too noisy to tell"),
+        (Verdict::NoMeasurableDifference, "no measurable difference"),
+    ];
+    for (verdict, words) in rest {
+        let layouts = with(verdict).map(layout).filter(|layout| !told.contains(layout)).collect_vec();
+        clauses.extend((!layouts.is_empty()).then(|| format!("{words} on {}", names(layouts.iter().copied()))));
+        told.extend(layouts);
+    }
+    let kept = |effect: &Effect| {
+        let [before, after] = [effect.base, effect.candidate].map(|config| analysis.mean(config, |it| it.bytes_read));
+        after.zip(before).map_or(1.0, |(after, before)| after / before)
+    };
+    let leanest = effects.iter().filter(|effect| kept(effect) < FEWER_BYTES).min_by(|a, b| kept(a).total_cmp(&kept(b)));
+    let reads = leanest.and_then(|effect| {
+        let (before, after) = effect.bytes(analysis)?;
+        Some(format!(" Reads fall most on {}: from {before} to {after} per query.", name(layout(effect))))
+    });
+    let engine = name(&analysis.config(effects[0].base).engine);
+    format!("On {engine}: {}.{}", clauses.join("; "), reads.unwrap_or_default())
+}
+
+/// The effect of a variant that changes more than the filters is not the filters' alone.
+fn subject(effect: &Effect) -> &'static str {
+    if effect.changes.len() > 1 { "Runtime filters and other settings" } else { "Runtime filters" }
 }
 
 fn has(effect: &Effect, verdict: Verdict) -> bool {
     effect.comparison.is_some_and(|comparison| comparison.speedup.verdict() == verdict)
 }
 
-fn sentence(analysis: &Analysis, effect: &Effect, place: &str) -> String {
+fn sentence(analysis: &Analysis, effect: &Effect) -> String {
+    let place = analysis.marked(&analysis.config(effect.base).layout, effect.base);
     let variant = |config: usize| name(&analysis.config(config).variant);
     let result = effect.comparison.map(|comparison| verdict(&comparison.speedup)).unwrap_or_default();
-    // The gain of a variant that changes more than the filters is not the filters' alone.
     let also = if effect.changes.len() > 1 { format!(" ({})", describe(&effect.changes)) } else { String::new() };
     let (candidate, base) = (variant(effect.candidate), variant(effect.base));
-    format!("On {}, {candidate}{also} against {base}: {result}{}.", name(place), effect.reads(analysis))
+    format!("On {}, {candidate}{also} against {base}: {result}{}.", name(&place), effect.reads(analysis))
 }
 
 /// Each effect on each label's queries, or on each query where there are no labels.
@@ -138,18 +197,18 @@ impl<'a> Groups<'a> {
         }
         queries.retain(|_, members| members.len() < analysis.shared.len());
         let tests = queries.len() * effects.len();
+        let latencies = queries.values().map(|members| analysis.cells.latencies(members)).collect_vec();
         let speedups = |effect: &&Effect| {
-            let speedup = |members: &Vec<usize>| {
-                Some(analysis.compare_on(effect.base, effect.candidate, members, tests)?.speedup)
-            };
-            queries.values().map(speedup).collect()
+            let compare = |own: &Vec<_>| analysis.compare_on(effect.base, effect.candidate, own, tests);
+            latencies.iter().map(|own| Some(compare(own)?.speedup)).collect()
         };
         Self { are_labels, speedups: effects.iter().map(speedups).collect(), queries }
     }
 
-    /// The effect, the group and the speed-up that go furthest in a direction.
-    fn greatest(&self, direction: Verdict) -> Option<(usize, usize, &Speedup)> {
+    /// The effect, the group and the speed-up that go furthest in a direction, `among` some of the effects.
+    fn greatest(&self, direction: Verdict, among: impl Fn(usize) -> bool) -> Option<(usize, usize, &Speedup)> {
         (0..self.speedups.len())
+            .filter(|&effect| among(effect))
             .cartesian_product(0..self.queries.len())
             .filter_map(|(effect, group)| Some((effect, group, self.speedups[effect][group].as_ref()?)))
             .filter(|(.., speedup)| speedup.verdict() == direction)

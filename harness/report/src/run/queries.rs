@@ -2,18 +2,21 @@
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use layoutbench_results::{Cell, Outcome, percentiles};
-use layoutbench_spec::format::{bytes, count, counted, factor, seconds};
+use layoutbench_results::{Cell, Outcome, RECORD_FILE, percentiles};
+use layoutbench_spec::format::{bytes, count, counted, factor, list, seconds};
 
-use super::Topic;
 use super::analysis::Analysis;
 use super::distributions::describe;
 use super::problems::is_empty_everywhere;
 use super::wording::{interval, outcome};
+use super::{SUMMARY_FILE, Topic};
 use crate::document::{Block, Column, Details, Entry, Table, Tone, name};
 
 /// The ratios to a query's fastest at which the shade deepens.
 const SHADES: [f64; 5] = [1.25, 2.0, 4.0, 10.0, 50.0];
+/// A page holds about so many bytes of plans, and so many rows of per-query figures. More would make it slow to open.
+const PLAN_BYTES: usize = 2_000_000;
+const FIGURE_ROWS: usize = 2_000;
 
 pub fn topic(analysis: &Analysis) -> Topic {
     let (order, queries) = (analysis.order(), 0..analysis.record.queries.len());
@@ -25,11 +28,14 @@ pub fn topic(analysis: &Analysis) -> Topic {
     let grid = Table::new(columns, queries.clone().map(|query| grid_row(analysis, &order, query)));
     let note = format!(
         "Each cell has its {} and its ratio to the row's lowest; darker is slower. These ratios are not tested, \
-         so small ones may be noise. Each query's SQL and intervals follow the grid.",
+         so small ones may be noise.",
         analysis.latency_kind()
     );
-    let details = queries.map(|query| details(analysis, &order, query));
-    Topic::new("queries", "Queries", [Block::Note(note), Block::Table(grid)].into_iter().chain(details).collect())
+    // Where not all have room, each engine's fastest configuration comes first.
+    let leaders = order.iter().unique_by(|&&config| &analysis.config(config).engine);
+    let order = leaders.chain(&order).copied().unique().collect_vec();
+    let details = Block::HtmlOnly(queries.map(|query| details(analysis, &order, query)).collect());
+    Topic::new("queries", "Queries", vec![Block::Note(note), Block::Table(grid), details])
 }
 
 fn anchor(query: usize) -> String {
@@ -37,14 +43,11 @@ fn anchor(query: usize) -> String {
 }
 
 fn grid_row(analysis: &Analysis, order: &[usize], query: usize) -> Vec<Entry> {
-    let times = order.iter().map(|&config| Some(analysis.cells.latency(config, &[query])?.value())).collect_vec();
+    let times = order.iter().map(|&config| Some(analysis.of_query(query)[config]?.value())).collect_vec();
     let best = times.iter().flatten().copied().fold(f64::INFINITY, f64::min);
     let entry = |(&config, time): (&usize, &Option<f64>)| match *time {
-        Some(time) => {
-            let shade = SHADES.iter().filter(|&&ratio| time / best >= ratio).count() as u8;
-            let tone = if shade == 0 { Tone::Plain } else { Tone::Heat(shade) };
-            Entry::new(seconds(time)).note((order.len() > 1).then(|| factor(time / best))).tone(tone)
-        }
+        Some(time) if order.len() == 1 => Entry::new(seconds(time)),
+        Some(time) => heat(time, best),
         None => untimed(analysis.cells.get(config, query)),
     };
     let own = &analysis.record.queries[query];
@@ -52,6 +55,12 @@ fn grid_row(analysis: &Analysis, order: &[usize], query: usize) -> Vec<Entry> {
     let notes = empty.into_iter().chain(own.labels.iter().map(String::as_str)).join(", ");
     let head = Entry::new(&own.name).note((!notes.is_empty()).then_some(notes)).link(anchor(query));
     [head].into_iter().chain(order.iter().zip(&times).map(entry)).collect()
+}
+
+/// A time with its ratio to the best, and darker the slower it is.
+pub fn heat(time: f64, best: f64) -> Entry {
+    let shade = SHADES.iter().filter(|&&ratio| time / best >= ratio).count() as u8;
+    Entry::new(seconds(time)).note(factor(time / best)).tone(if shade == 0 { Tone::Plain } else { Tone::Heat(shade) })
 }
 
 fn untimed(cell: &Cell) -> Entry {
@@ -73,25 +82,42 @@ fn details(analysis: &Analysis, order: &[usize], query: usize) -> Block {
         .dialects
         .iter()
         .map(|(dialect, text)| Block::details(format!("In the dialect {}", name(dialect)), vec![sql(text)]));
-    let mut plans = IndexMap::<&String, Vec<usize>>::new();
-    for &config in order {
-        if let Some(plan) = analysis.record.configs[config].plans.get(&own.name) {
-            plans.entry(plan).or_default().push(config);
-        }
-    }
-    let plans = plans.into_iter().map(|(plan, configs)| {
-        let all =
-            (configs.len() > 1).then(|| Block::Note(configs.iter().map(|&config| analysis.name(config)).join(", ")));
-        let plan = Block::Code { language: "text", text: plan.clone() };
-        Block::details(format!("Plan on {}", analysis.who(configs)), all.into_iter().chain([plan]).collect())
-    });
-    let bulky = [Block::Table(figures(analysis, order, query))].into_iter().chain(dialects).chain(plans).collect();
+    let shown = &order[..order.len().min(FIGURE_ROWS.div_ceil(analysis.record.queries.len()))];
+    let rest = (shown.len() < order.len()).then(|| elsewhere(order.len() - shown.len(), "configuration", SUMMARY_FILE));
+    let first = [sql(&own.sql), Block::Table(figures(analysis, shown, query))];
     Block::Details(Details {
         id: Some(anchor(query)),
         summary: format!("{} {}", name(&own.name), own.title.as_deref().unwrap_or_default()),
         open: false,
-        blocks: vec![sql(&own.sql), Block::HtmlOnly(bulky)],
+        blocks: itertools::chain!(first, rest, dialects, plans(analysis, order, &own.name)).collect(),
     })
+}
+
+fn elsewhere(number: usize, noun: &str, file: &str) -> Block {
+    Block::Note(format!("{} holds {}.", name(file), counted(number, &format!("more {noun}"))))
+}
+
+/// Each distinct plan, as far as the query's share of the page goes.
+fn plans(analysis: &Analysis, order: &[usize], query: &str) -> Vec<Block> {
+    let mut plans = IndexMap::<&String, Vec<usize>>::new();
+    for &config in order {
+        if let Some(plan) = analysis.record.configs[config].plans.get(query) {
+            plans.entry(plan).or_default().push(config);
+        }
+    }
+    let (all, share, mut used) = (plans.len(), PLAN_BYTES / analysis.record.queries.len(), 0);
+    let shown = plans.into_iter().take_while_inclusive(|(plan, _)| {
+        used += plan.len();
+        used < share
+    });
+    let block = |(plan, configs): (&String, Vec<usize>)| {
+        let who = (configs.len() > 1).then(|| Block::Note(list(configs.iter().map(|&it| analysis.name(it)), 20)));
+        let plan = Block::Code { language: "text", text: plan.clone() };
+        Block::details(format!("Plan on {}", analysis.who(configs)), who.into_iter().chain([plan]).collect())
+    };
+    let mut blocks = shown.map(block).collect_vec();
+    blocks.extend((blocks.len() < all).then(|| elsewhere(all - blocks.len(), "plan", RECORD_FILE)));
+    blocks
 }
 
 fn figures(analysis: &Analysis, order: &[usize], query: usize) -> Table {
@@ -107,7 +133,7 @@ fn figures(analysis: &Analysis, order: &[usize], query: usize) -> Table {
     ];
     let row = |&config: &usize| {
         let (label, cell) = (Entry::new(analysis.label(config)), analysis.cells.get(config, query));
-        let Some(latency) = analysis.cells.latency(config, &[query]) else { return vec![label, untimed(cell)] };
+        let Some(latency) = analysis.of_query(query)[config] else { return vec![label, untimed(cell)] };
         let supported = percentiles(&cell.seconds);
         let ends = supported.first().into_iter().chain(supported.last()).dedup().map(describe).join(", ");
         vec![

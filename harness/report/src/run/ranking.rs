@@ -33,7 +33,26 @@ pub fn configurations(analysis: &Analysis) -> Topic {
     let alone = best_of_engines(analysis).len() == 1;
     let race =
         Race { analysis, ranked: &analysis.ranking, noun: "configuration", name: &|config| analysis.name(config) };
-    topic.with(alone.then(|| race.finding()))
+    let (weight, mut found) = race.finding();
+    found.evidence.extend(existing_files(analysis));
+    topic.with(alone.then_some((weight, found)))
+}
+
+/// No other topic explains a layout that the harness did not write, since its keys are unknown.
+fn existing_files(analysis: &Analysis) -> Option<String> {
+    let ends = [analysis.ranking.first()?, analysis.ranking.last()?].map(|&config| &analysis.config(config).layout);
+    let [Some(fastest), Some(slowest)] = ends.map(|layout| analysis.stored(layout, |table| table.files)) else {
+        return None;
+    };
+    (fastest != slowest && ends.iter().any(|layout| analysis.layout(layout).existing.is_some())).then(|| {
+        format!(
+            "{} has {}, and {} has {}.",
+            name(ends[0]),
+            counted(fastest as usize, "file"),
+            name(ends[1]),
+            count(slowest)
+        )
+    })
 }
 
 pub fn engines(analysis: &Analysis) -> Topic {
@@ -44,9 +63,12 @@ pub fn engines(analysis: &Analysis) -> Topic {
     let engine = |config: usize| analysis.config(config).engine.as_str();
     let race = Race { analysis, ranked: &best, noun: "engine", name: &|config| name(engine(config)) };
     let (weight, mut found) = race.finding();
-    let standings =
-        best.iter().map(|&config| format!("{} {}", name(engine(config)), latency_bar(analysis, config).text));
-    let each = if analysis.ranking.len() > best.len() { ", each in its fastest configuration" } else { "" };
+    let has_choice = analysis.ranking.len() > best.len();
+    let standings = best.iter().map(|&config| {
+        let who = if has_choice { analysis.name(config) } else { name(engine(config)) };
+        format!("{who} {}", latency_bar(analysis, config).text)
+    });
+    let each = if has_choice { ", each in its fastest configuration" } else { "" };
     let queries = counted(analysis.shared.len(), "query");
     found.evidence.push(format!("On the {queries} that all of them completed{each}: {}.", list(standings, 8)));
     let shown = analysis.order().into_iter().unique_by(|&config| engine(config)).collect_vec();
@@ -56,8 +78,11 @@ pub fn engines(analysis: &Analysis) -> Topic {
     }
     let row = |&config: &usize| {
         let Config { layout, engine, variant } = analysis.config(config);
-        let label =
-            if analysis.is_ranked(config) { format!("{engine} ({layout} / {variant})") } else { engine.clone() };
+        let label = if analysis.is_ranked(config) {
+            analysis.marked(&format!("{engine}: {layout} / {variant}"), config)
+        } else {
+            engine.clone()
+        };
         Row { label, color: analysis.color(config) }
     };
     let rows = shown.iter().map(row).collect();

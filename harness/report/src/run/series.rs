@@ -41,9 +41,9 @@ pub fn lines(series: &[Series]) -> Vec<Line> {
 /// Latency against `x`, both on logarithmic scales.
 pub fn latency_plot(analysis: &Analysis, x: &str, series: &[Series]) -> Plot {
     Plot::Lines(Lines {
-        x_title: format!("{x} (log scale)"),
+        x_title: x.into(),
         x_logarithmic: true,
-        y_title: format!("{} (log scale)", analysis.latency_kind()),
+        y_title: analysis.latency_kind(),
         y_unit: Unit::Seconds,
         lines: lines(series),
     })

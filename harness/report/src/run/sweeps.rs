@@ -76,7 +76,7 @@ fn chart(analysis: &Analysis, sweep: &Sweep, configs: &[usize]) -> Chart {
         } else {
             (own.engine.clone(), format!("{} / {}", own.layout, own.variant))
         };
-        let points = sweep.steps.iter().map(|&(value, query)| point(value, analysis.cells.latency(config, &[query])));
+        let points = sweep.steps.iter().map(|&(value, query)| point(value, analysis.of_query(query)[config]));
         Series { label: analysis.label(config).into(), family, kind, points: points.collect() }
     };
     let lines = lines(&configs.iter().map(series).collect_vec());
@@ -93,9 +93,9 @@ fn chart(analysis: &Analysis, sweep: &Sweep, configs: &[usize]) -> Chart {
             if gaps { " A missing point did not complete." } else { "" }
         ),
         plot: Plot::Lines(Lines {
-            x_title: format!("{}{}", sweep.parameter, if x_logarithmic { " (log scale)" } else { "" }),
+            x_title: sweep.parameter.into(),
             x_logarithmic,
-            y_title: format!("{} (log scale)", analysis.latency_kind()),
+            y_title: analysis.latency_kind(),
             y_unit: Unit::Seconds,
             lines,
         }),
@@ -115,7 +115,7 @@ pub fn turning_points(analysis: &Analysis, contest: &Comparison) -> Option<Strin
     let place = |sweep: &Sweep| {
         let turns = |query: usize| {
             analysis
-                .compare_on(winner, loser, &[query], tests)
+                .compare_on(winner, loser, analysis.of_query(query), tests)
                 .is_some_and(|step| step.speedup.verdict() == Verdict::Faster)
         };
         let values = sweep.steps.iter().filter(|step| turns(step.1)).map(|step| step.0.to_string()).collect_vec();

@@ -141,7 +141,8 @@ fn engines_are_ranked_on_what_all_completed() {
             "duckdb is the fastest engine, at 25.0 ms per query.",
             "On the 2 queries that all of them completed",
             "Not ranked, for completing too few queries: missing.",
-            "Runtime filters speed up duckdb.",
+            "Runtime filters speed up duckdb by up to 4.0×.",
+            "On clickhouse: no measurable difference on daily.",
             "clickhouse read every file.",
             "not official TPC results",
         ],
@@ -188,12 +189,12 @@ fn consolidation_pays_after_its_cost_in_savings() {
 fn flush_intervals_are_charted_before_and_after_consolidation() {
     let script = exact(json!({"layouts": {
         "often": {"partition_by": "date", "ingest": {"consumers": 3, "flush": "5m"}},
-        "seldom": {"partition_by": "date", "ingest": {"consumers": 3, "flush": "1h"}},
+        "seldom": {"partition_by": "date", "ingest": {"consumers": 3, "flush": "24h"}},
         "a": {"consolidates": "often"},
         "b": {"consolidates": "seldom"},
     }}));
     let run = script.run(|sample| slow(sample, if sample.config.layout == "often" { 4.0 } else { 1.0 }));
-    assert_says(&summary(&run), &["Flushing every 5m instead of every 1h makes queries 4.0× slower."]);
+    assert_says(&summary(&run), &["Flushing every 5m instead of every 24h makes queries 4.0× slower."]);
     assert_says(
         &written(&run).html,
         &["Latency against flush interval", "as ingested: often → seldom", "consolidated: a → b"],
@@ -227,4 +228,45 @@ fn a_sweep_is_charted_and_says_where_the_winner_changes() {
         &["The unpartitioned layout wins", "But daily is faster on span where days is 1 and 5."],
     );
     assert!(written(&run).charts.contains(&"selectivity-1".into()));
+}
+
+#[test]
+fn engines_that_disagree_each_get_their_own_layout_and_filters() {
+    let layouts = json!({"flat": {}, "daily": {"partition_by": "date"}});
+    let script = exact(json!({"layouts": layouts, "engines": {"a": {}, "b": {}, "c": {}}, "variants": on_and_off()}));
+    let run = script.run(|sample| {
+        let config = sample.config.clone();
+        match (config.engine.as_str(), config.layout.as_str(), config.variant.as_str()) {
+            ("a", "daily", _) => slow(sample, 2.0),
+            ("b", "flat", "on") => slow(sample, 1.5),
+            ("b", "daily", "on") => prune(sample, 4.0),
+            ("c", "daily", "on") => prune(sample, 2.0),
+            _ => {}
+        }
+        sample.register_seconds = sample.register_seconds.map(|_| if config.engine == "b" { 9.0 } else { 0.1 });
+    });
+    assert_says(
+        &summary(&run),
+        &[
+            "1. b is the fastest engine, at 25.0 ms per query.",
+            "But a new process's first query takes 9.0",
+            "2. The fastest layout depends on the engine.",
+            "On a, flat takes 100 ms; daily is 2.0× slower (",
+            "Partitioning wins at this scale on b and c, and loses on a.",
+            "Runtime filters speed up b by up to 4.0× and c by up to 2.0×.",
+            "; on makes flat 1.50× slower",
+        ],
+    );
+}
+
+#[test]
+fn one_erratic_configuration_keeps_a_tie_from_being_called() {
+    let run = exact(json!({"layouts": {"a": {}, "erratic": {}, "b": {}}, "engines": {"one": {}}})).run(|sample| {
+        let erratic = [0.5, 2.02][sample.round as usize % 2];
+        slow(
+            sample,
+            [("erratic", erratic), ("b", 1.02)].iter().find(|it| it.0 == sample.config.layout).map_or(1.0, |it| it.1),
+        );
+    });
+    assert_says(&summary(&run), &["too noisy to rank"]);
 }

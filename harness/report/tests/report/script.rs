@@ -1,8 +1,9 @@
 //! Runs from a script instead of an engine.
 
 use std::fs;
+use std::path::Path;
 
-use layoutbench_report::{terminal_summary, write};
+use layoutbench_report::Report;
 use layoutbench_results::{Config, ConfigRecord, LayoutRecord, Run, Sample, Status, TableRecord};
 use layoutbench_spec::{Query, Workload};
 use rand::SeedableRng;
@@ -109,6 +110,14 @@ pub fn fail(sample: &mut Sample, status: Status, message: &str) {
     (sample.status, sample.seconds, sample.message) = (status, None, Some(message.into()));
 }
 
+pub fn terminal_summary(run: &Run) -> String {
+    Report::new(&run.into()).terminal_summary()
+}
+
+pub fn write(run: &Run, dir: &Path) {
+    Report::new(&run.into()).write(dir).unwrap();
+}
+
 /// The terminal summary on one line, without the quotes around names.
 pub fn summary(run: &Run) -> String {
     terminal_summary(run).replace('`', "").split_whitespace().collect::<Vec<_>>().join(" ")
@@ -122,7 +131,7 @@ pub struct Written {
 
 pub fn written(run: &Run) -> Written {
     let dir = tempfile::tempdir().unwrap();
-    write(run, dir.path()).unwrap();
+    write(run, dir.path());
     let [html, markdown] = ["report.html", "report.md"].map(|name| fs::read_to_string(dir.path().join(name)).unwrap());
     let names =
         fs::read_dir(dir.path().join("charts")).unwrap().map(|file| file.unwrap().file_name().into_string().unwrap());

@@ -56,3 +56,30 @@ fn hashing_pays_from_the_rate_at_which_it_relieves_throttling() {
     assert_says(&summary(&run(9.0)), &["no measurable relief from throttling up to 8,000"]);
     assert!(written(&run(2.5)).charts.contains(&"key-naming-1".to_owned()));
 }
+
+#[test]
+fn a_rate_that_is_too_noisy_is_not_where_hashing_starts_to_pay() {
+    let layouts =
+        json!({"plain": {"storage": "s3-standard"}, "spread": {"storage": "s3-standard", "key_naming": "hashed"}});
+    let script = Script::new(json!({"layouts": layouts, "variants": {"1": {}, "2": {}, "4": {}}}));
+    let run = Script { noise: 0.0, rounds: 8, ..script }.run(|sample| {
+        let (time, throttled) = match (sample.config.layout.as_str(), sample.config.variant.parse().unwrap()) {
+            ("plain", 2) => ([0.4, 1.6][sample.round as usize % 2], 100),
+            ("plain", 4) => (4.0, 200),
+            (_, threads) => (1.0 / f64::from(threads), 0),
+        };
+        sample.traffic = Some(Traffic { get: 200, throttled, ..Traffic::default() });
+        slow(sample, time);
+    });
+    assert_says(&summary(&run), &["start to pay between 2,000 and 8,000 reads a second"]);
+}
+
+#[test]
+fn the_legend_of_file_counts_marks_simulated_layouts() {
+    let layouts = json!({
+        "few": {}, "many": {"files_per_partition": 9},
+        "s3-few": {"storage": "s3-standard"}, "s3-many": {"storage": "s3-standard", "files_per_partition": 9},
+    });
+    let html = written(&Script::new(json!({"layouts": layouts})).run(|_| ())).html;
+    assert_says(&html, &["s3-few → s3-many / datafusion / default (simulated)"]);
+}
