@@ -41,7 +41,8 @@ pub fn add(page: &mut Page, run: &Run, steps: &[Figures], settings: &LoadStudy) 
         counted(mixed.len(), "query"),
         pause(settings)
     ))];
-    blocks.extend([true, false].into_iter().filter_map(|closed| throughput(page, &configs, closed, settings)));
+    blocks.extend([true, false].into_iter().filter_map(|closed| latency(page, &configs, closed, settings)));
+    blocks.extend(throughput(page, &configs));
     blocks.extend(percentiles(page, &configs));
     blocks
         .extend(configs.iter().map(|(config, steps)| Block::details(page.name(config), vec![table(steps, settings)])));
@@ -76,6 +77,7 @@ fn failures(page: &mut Page, config: &Config, steps: &Steps) {
 /// How a step ended, to follow its load in a sentence.
 fn outcome(figures: &Figures, settings: &LoadStudy) -> String {
     match figures.latency {
+        None if figures.failed == 0 => format!("there are too few requests for p{}", settings.percentile),
         None => format!("{} failed or timed out", counted(figures.failed, "request")),
         Some(_) if figures.falls_behind => "the queue keeps growing".into(),
         Some(latency) => {
@@ -94,11 +96,16 @@ fn finding(page: &mut Page, config: &Config, steps: &Steps, settings: &LoadStudy
         served if served.is_empty() => format!("{} met {target} at none of the loads.", page.name(config)),
         served => format!("{} serves {served}, with {target}.", page.name(config)),
     };
-    let bounds = [rate.met, rate.missed, users.met, users.missed].into_iter().flatten();
-    let mut evidence =
-        bounds.map(|figures| format!("At {}, {}.", figures.step.load, outcome(figures, settings))).collect_vec();
-    evidence.extend(rate.ceiling.map(|most| format!("It completes at most {}.", Load::Rate(most))));
-    evidence.extend(users.met.map(|_| format!("Each user {}.", pause(settings))));
+    let bounds = |who: String, limit: &Limit| {
+        let steps = [limit.met, limit.missed].into_iter().flatten();
+        let steps = steps.map(|figures| format!("at {}, {}", figures.step.load, outcome(figures, settings)));
+        // Without a miss, the ceiling is what ends the search.
+        let ceiling = limit.ceiling.filter(|_| limit.met.is_some() && limit.missed.is_none());
+        let clauses = steps.chain(ceiling.map(|most| format!("it completes at most {}", Load::Rate(most)))).join("; ");
+        (!clauses.is_empty()).then(|| format!("{who}: {clauses}."))
+    };
+    let mut evidence = Vec::from_iter(bounds("Plan by the rate where requests wait for no other".into(), &rate));
+    evidence.extend(bounds(format!("Plan by users where each waits for an answer and {}", pause(settings)), &users));
     let alone = steps.iter().find(|figures| figures.step.load == Load::Users(1) && figures.failed == 0);
     let overhead = alone.map(|alone| 1.0 - alone.in_engine / alone.in_flight).filter(|&share| share > NOTABLE_OVERHEAD);
     evidence.extend(overhead.map(|share| format!("Its adapter takes {} of a lone user's latency.", percent(share))));
@@ -113,20 +120,35 @@ fn finding(page: &mut Page, config: &Config, steps: &Steps, settings: &LoadStudy
     }
 }
 
-fn throughput(page: &Page, configs: &[(&Config, Steps)], closed: bool, settings: &LoadStudy) -> Option<Block> {
-    let points =
-        |steps: &Steps| rising(steps, closed).iter().map(|step| point(step.throughput, step.latency?)).collect();
-    let axes = ("Queries completed each second", &*format!("p{} latency", settings.percentile), Unit::Seconds);
+fn latency(page: &Page, configs: &[(&Config, Steps)], closed: bool, settings: &LoadStudy) -> Option<Block> {
+    let points = |steps: &Steps| {
+        // A long step that confirms a rate stands for the short one before it.
+        let steps = rising(steps, closed);
+        let loads = steps.chunk_by(|a, b| a.step.load == b.step.load);
+        let longest = loads.filter_map(|same| same.iter().max_by_key(|figures| figures.requests));
+        longest.map(|figures| point(figures.step.load.size(), figures.latency?)).collect()
+    };
+    let (id, title, axis) = match closed {
+        true => ("load-users", "Latency as users are added", "Users"),
+        false => ("load-rates", "Latency as arrivals quicken", "Queries that arrive each second"),
+    };
+    let axes = (axis, &*format!("p{} latency", settings.percentile), Unit::Seconds);
     let mut lines = page.lines(axes, configs.iter().map(|(config, steps)| (*config, points(steps))));
     let xs = lines.lines.iter().flat_map(|line| &line.points).flatten().map(|point| point.x);
     let ends = xs.minmax().into_option().map(<[f64; 2]>::from)?;
     let points = ends.map(|x| point(x, settings.target.as_secs_f64())).into();
     lines.lines.push(Line { label: "the target".into(), color: NEUTRAL, pattern: 2, points });
-    let (id, title, subtitle) = match closed {
-        true => ("load-users", "Throughput and latency as users are added", "Each point is a number of users."),
-        false => ("load-rates", "Throughput and latency as arrivals quicken", "Each point is a rate of arrivals."),
-    };
-    chart(id, title, subtitle.into(), lines, Some(Unit::Number))
+    let subtitle = "Lower is better. A load at which a request failed has no point.";
+    chart(id, title, subtitle.into(), lines, (!closed).then_some(Unit::Number))
+}
+
+fn throughput(page: &Page, configs: &[(&Config, Steps)]) -> Option<Block> {
+    let point =
+        |figures: &&Figures| point(figures.step.load.size(), figures.throughput).filter(|_| figures.failed == 0);
+    let points = configs.iter().map(|(config, steps)| (*config, rising(steps, true).iter().map(point).collect()));
+    let lines = page.lines(("Users", "Queries completed each second", Unit::Number), points);
+    let subtitle = "Where a line levels off, more users only wait longer.";
+    chart("load-throughput", "Throughput as users are added", subtitle.into(), lines, None)
 }
 
 fn percentiles(page: &Page, configs: &[(&Config, Steps)]) -> Option<Block> {
@@ -140,7 +162,7 @@ fn percentiles(page: &Page, configs: &[(&Config, Steps)]) -> Option<Block> {
     let axes = ("Percentile", "Latency", Unit::Seconds);
     let mut lines = page.lines(axes, shown.iter().map(|figures| (&figures.step.config, points(figures))));
     for (line, figures) in lines.lines.iter_mut().zip(shown) {
-        line.label += &format!(", {}", figures.step.load);
+        line.label += &format!(", {}{}", figures.step.load, if figures.meets_target { "" } else { " (target missed)" });
     }
     let subtitle = "At the highest load that meets the target, as far as the number of requests supports.";
     chart("load-percentiles", "Latency by percentile", subtitle.into(), lines, Some(Unit::Percentile))

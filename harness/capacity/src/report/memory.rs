@@ -1,13 +1,15 @@
 //! The memory study's findings, charts and tables.
 
 use itertools::Itertools;
-use layoutbench_report::chart::Unit;
+use layoutbench_report::chart::{Point, Unit};
 use layoutbench_report::document::{Block, Column, Entry, Table, Tone, name};
-use layoutbench_results::Run;
+use layoutbench_report::speedup::verdict;
+use layoutbench_results::{Cells, Interval, Run, Speedup};
 use layoutbench_spec::format::{bytes, counted, factor, list, percent, seconds};
 
-use super::{Page, chart, point};
-use crate::memory::{ENGINE_SHARE, Ending, Kind, Sweep, Trial, data_bytes};
+use super::{Page, chart};
+use crate::memory::{ENGINE_SHARE, Ending, Kind, Sweep, Trial, data_bytes, is_limited};
+use crate::studies::families;
 
 const ID: &str = "memory";
 
@@ -20,24 +22,29 @@ pub fn add(page: &mut Page, run: &Run, sweeps: &[Sweep], no_cgroup: Option<&str>
         .map(|(layout, record)| format!("{} in {}", bytes(data_bytes(record) as f64), name(layout)));
     let was_limited = |sweep: &&Sweep| sweep.possible().any(|query| query.limited[0].ending != Ending::Unsupported);
     let sweeps = sweeps.iter().filter(was_limited).collect_vec();
-    sweeps.iter().for_each(|sweep| finding(page, sweep, data(sweep)));
+    sweeps.iter().for_each(|sweep| finding(page, sweep, data(sweep), |limit| speedup(run, sweep, limit, sweeps.len())));
 
     let mut blocks = vec![Block::Paragraph(format!(
-        "On disk the data takes {}. Each sample has a new engine process, and each time is the median of {}.",
+        "On disk the data takes {}. Each sample has a new engine process, and each time comes from {}.",
         list(sizes, 9),
         counted(run.record.workload.runs as usize, "sample")
     ))];
     blocks
         .extend(sweeps.iter().map(|sweep| sweep.kind).unique().map(|kind| Block::Paragraph(explain(kind, no_cgroup))));
     let points = |sweep: &Sweep| {
-        let complete = |limit| sweep.slowdown(limit).filter(|_| sweep.failures(limit).is_empty());
-        (0..sweep.limits.len()).rev().map(|limit| point(sweep.limits[limit] as f64, complete(limit)?)).collect()
+        let point = |limit| {
+            let speedup = speedup(run, sweep, limit, 1).filter(|_| sweep.failures(limit).is_empty())?;
+            let interval = speedup.interval.map(|it| Interval { low: it.high.recip(), high: it.low.recip() });
+            Some(Point { x: sweep.limits[limit] as f64, y: speedup.factor.recip(), interval })
+        };
+        (0..sweep.limits.len()).rev().map(point).collect()
     };
     let lines = page.lines(
-        ("Memory limit", "Time, as a multiple of that without a limit", Unit::Number),
+        ("Memory limit", "Time against that without a limit", Unit::Factor),
         sweeps.iter().map(|sweep| (&sweep.config, points(sweep))),
     );
-    let subtitle = "The geometric mean over the queries. A limit at which any of them failed has no point.";
+    let subtitle =
+        "The geometric mean over the queries, with 95% intervals. A limit at which any of them failed has no point.";
     blocks.extend(chart("memory", "Slowdown under a memory limit", subtitle.into(), lines, Some(Unit::Bytes)));
     blocks.extend(sweeps.iter().map(|sweep| Block::details(page.name(&sweep.config), tables(sweep))));
     page.section(ID, "Memory", blocks);
@@ -53,7 +60,7 @@ fn explain(kind: Kind, no_cgroup: Option<&str>) -> String {
         Kind::Engine => format!(
             "An engine's own limit counts only what the engine accounts for, and no page cache, so the process can \
              take more. No cgroup was used: {}.",
-            no_cgroup.unwrap_or("the engine is a server")
+            no_cgroup.unwrap_or("the engine is a server").replace('`', "")
         ),
     }
 }
@@ -65,7 +72,19 @@ fn describe(limit: u64, data: f64) -> String {
     }
 }
 
-fn finding(page: &mut Page, sweep: &Sweep, data: f64) {
+/// Under the limit with this index against without one, as one of `among` such comparisons.
+fn speedup(run: &Run, sweep: &Sweep, limit: usize, among: usize) -> Option<Speedup> {
+    let (_, members) = families(run).into_iter().find(|(config, _)| *config == sweep.config)?;
+    let name = |member: usize| &run.record.configs[member].config.variant;
+    let size = |member| run.record.workload.variants.get(name(member)).and_then(|it| it.total_memory.or(it.memory));
+    let (limited, free): (Vec<_>, Vec<_>) = members.into_iter().partition(|&member| is_limited(name(member)));
+    let limited = limited.into_iter().find(|&member| size(member).is_some_and(|it| it.0 == sweep.limits[limit]))?;
+    let (free, cells) = (*free.first()?, Cells::new(run));
+    let latencies = cells.latencies(&cells.completed_by_all(&[free, limited]));
+    Some(Speedup::new(&latencies[free]?, &latencies[limited]?, 0.05 / among as f64))
+}
+
+fn finding(page: &mut Page, sweep: &Sweep, data: f64, speedup: impl Fn(usize) -> Option<Speedup>) {
     let queries = sweep.possible().count();
     let holding = (0..sweep.limits.len()).take_while(|&limit| sweep.failures(limit).is_empty()).count();
     let (engine, all) = (page.name(&sweep.config), counted(queries, "query"));
@@ -73,17 +92,25 @@ fn finding(page: &mut Page, sweep: &Sweep, data: f64) {
     let headline = match holding.checked_sub(1) {
         Some(limit) => {
             let spill = sweep.possible().filter_map(|query| query.limited[limit].spill_bytes).reduce(f64::max);
-            evidence.extend(
-                sweep
-                    .slowdown(limit)
-                    .map(|slowdown| format!("They take {} as long as without a limit.", factor(slowdown))),
-            );
+            evidence
+                .extend(speedup(limit).map(|it| format!("Latency against that without a limit: {}.", verdict(&it))));
             evidence
                 .extend(spill.filter(|&most| most > 0.0).map(|most| format!("A query spills up to {}.", bytes(most))));
-            format!("{engine} finishes its {all} in {}.", describe(sweep.limits[limit], data))
+            let peak = sweep.possible().filter_map(|query| query.limited[limit].peak_memory_bytes).reduce(f64::max);
+            let peak = peak.filter(|&peak| sweep.kind == Kind::Engine && peak > sweep.limits[limit] as f64);
+            let process = peak.map(|peak| format!(", but its process takes up to {}", bytes(peak))).unwrap_or_default();
+            let own = if sweep.kind == Kind::Engine { " by its own count" } else { "" };
+            evidence.extend((holding == sweep.limits.len()).then(|| "No lower limit was tried.".into()));
+            format!("{engine} finishes {all} in {}{own}{process}.", describe(sweep.limits[limit], data))
         }
-        None => format!("{engine} needs more than {} to finish its {all}.", describe(sweep.limits[0], data)),
+        None => format!("{engine} does not finish {all} in {}, the largest limit.", describe(sweep.limits[0], data)),
     };
+    let impossible = sweep.queries.iter().filter(|query| query.unlimited.ending != Ending::Finished);
+    let impossible = list(impossible.map(|query| name(&query.query)), 3);
+    evidence.extend(
+        (!impossible.is_empty())
+            .then(|| format!("That is without {impossible}, which it does not finish without a limit either.")),
+    );
     for (limit, &size) in sweep.limits.iter().enumerate() {
         let who = match sweep.failures(limit) {
             failures if failures.is_empty() => continue,
@@ -91,6 +118,9 @@ fn finding(page: &mut Page, sweep: &Sweep, data: f64) {
             failures => format!("it fails on {}", list(failures.into_iter().map(name), 3)),
         };
         evidence.push(format!("In {}, {who}.", bytes(size as f64)));
+        if sweep.failures(limit).len() == queries {
+            break;
+        }
     }
     let kind = if sweep.kind == Kind::Cgroup { "a cgroup's, page cache included" } else { "the engine's own" };
     let cache = if sweep.cold { "cold" } else { "not confirmed to be cold" };

@@ -12,7 +12,7 @@ use itertools::Itertools;
 use layoutbench_report::chart::{Chart, Lines, Plot, Point, Unit};
 use layoutbench_report::document::{Block, Document, Finding, Section, name, terminal};
 use layoutbench_report::series::{Series, lines};
-use layoutbench_report::{HTML_FILE, machine, tpc_notice};
+use layoutbench_report::{HTML_FILE, SUMMARY_FILE, machine, tpc_notice};
 use layoutbench_results::{Config, Run, Sample, Status, replace_file};
 use layoutbench_spec::format::{counted, list};
 use layoutbench_spec::{Capacity, Workload};
@@ -85,7 +85,7 @@ impl Report {
         let runs = runs.collect_vec();
         let first =
             runs.first().with_context(|| format!("no part of the study in {} is finished", folder.display()))?;
-        replace_file(&folder.join("summary.json"), |file| Ok(serde_json::to_writer_pretty(file, &summary)?))?;
+        replace_file(&folder.join(SUMMARY_FILE), |file| Ok(serde_json::to_writer_pretty(file, &summary)?))?;
         page.findings.sort_by_key(|finding| !finding.alarm);
         let report = Self { text: terminal::findings(&page.findings), has_failures: page.has_failures };
         page.document(&record, first, &runs).write(folder, HTML_FILE.trim_end_matches(".html"))?;

@@ -25,6 +25,10 @@ pub fn add(page: &mut Page, figures: &Figures) {
         list(figures.scales.iter().map(f64::to_string), 9),
         factor(1.0 + POOR_ERROR)
     ))];
+    let existing = page.workload.layouts.iter().filter(|(_, layout)| layout.existing.is_some());
+    let existing = list(existing.map(|(layout, _)| name(layout)), 5);
+    let left_out = format!("The study leaves out {existing}, since existing files cannot be written at other scales.");
+    blocks.extend((!existing.is_empty()).then_some(Block::Paragraph(left_out)));
     let mixes = figures.latency.iter().filter_map(|latency| Some((&latency.config, latency.mix.as_ref()?)));
     let lines = page.lines(
         ("Scale", "Mean time of a query", Unit::Seconds),
@@ -58,7 +62,7 @@ pub fn with_interval(prediction: Prediction, unit: fn(f64) -> String) -> String 
 
 pub fn signed(error: f64) -> String {
     let size = percent(error.abs());
-    if error == 0.0 { size } else { format!("{}{size}", if error < 0.0 { "−" } else { "+" }) }
+    if error.abs() < 0.001 { size } else { format!("{}{size}", if error < 0.0 { "−" } else { "+" }) }
 }
 
 fn latency_finding(page: &mut Page, latency: &Latency, largest: f64, target: f64) {
@@ -72,16 +76,18 @@ fn latency_finding(page: &mut Page, latency: &Latency, largest: f64, target: f64
     evidence.extend((!declined.is_empty()).then(|| format!("There is no prediction for {declined}.")));
     let headline = match &latency.mix {
         Some(mix) => {
+            let (all, predicted) = (latency.queries.len(), latency.queries.len() - mix.left_out.len());
+            let part = if predicted < all { format!(", for {predicted} of its {all} queries") } else { String::new() };
             let now = mix.measured.last().map(|&time| seconds(time)).unwrap_or_default();
             evidence.insert(
                 0,
                 format!(
-                    "That is the mean of {}, which is {now} at scale {largest}.",
-                    counted(latency.queries.len() - mix.left_out.len(), "query")
+                    "That is the mean of {}, with its 90% interval. At scale {largest} it is {now}.",
+                    counted(predicted, "query")
                 ),
             );
             format!(
-                "At scale {target}, {engine} is predicted to take {} a query.",
+                "At scale {target}, {engine} is predicted to take {} a query{part}.",
                 with_interval(mix.prediction, seconds)
             )
         }
@@ -93,13 +99,17 @@ fn latency_finding(page: &mut Page, latency: &Latency, largest: f64, target: f64
 fn crossover_finding(page: &mut Page, crossover: &Crossover, largest: f64, target: f64) {
     let (leader, other) = (page.name(&crossover.leader), name(&crossover.other.layout));
     let headline = match crossover.from_scale {
+        _ if !crossover.is_certain => format!("The predictions cannot tell {leader} from {other} at scale {target}."),
         Some(scale) if scale <= largest => format!("{leader} overtakes {other} at about scale {}.", significant(scale)),
         Some(scale) => format!("{leader} is predicted to overtake {other} at about scale {}.", significant(scale)),
-        None => format!("{leader} is not overtaken by {other} up to scale {target}."),
+        None => format!("{leader} is predicted to be ahead of {other} at scale {target}."),
     };
-    let doubt =
-        if crossover.is_certain { "" } else { ", but their intervals overlap: measure there before you choose" };
-    let lead = format!("At scale {target} its predicted lead is {}{doubt}.", factor(crossover.lead));
+    let lead = match (factor(crossover.lead), crossover.is_certain) {
+        (lead, true) => format!("At scale {target} its predicted lead is {lead}."),
+        (lead, false) => {
+            format!("The former leads by {lead}, but the intervals overlap: measure there before you choose.")
+        }
+    };
     let left_out = list(crossover.left_out.iter().map(|query| name(query)), 5);
     page.finding(
         ID,
@@ -110,12 +120,13 @@ fn crossover_finding(page: &mut Page, crossover: &Crossover, largest: f64, targe
 
 fn storage_finding(page: &mut Page, storage: &Storage, largest: f64, target: f64) {
     let size = storage.bytes.prediction.map_or("an unknown size".into(), |size| with_interval(size, bytes));
-    let files = storage.files.prediction.map_or("an unknown count".into(), |files| with_interval(files, count));
+    let files = storage.files.prediction.map_or("an unknown number of".into(), |files| with_interval(files, count));
+    let noun = if files == "1" { "file" } else { "files" };
     let layout = name(&storage.layout);
     let [size_error, files_error] = [&storage.bytes, &storage.files].map(|quantity| signed(quantity.held_out_error));
     page.finding(
         ID,
-        format!("At scale {target}, {layout} is predicted to take {size}, and its files to number {files}."),
+        format!("At scale {target}, {layout} is predicted to take {size} in {files} {noun}."),
         [format!(
             "Predicting scale {largest} in the same way is off by {size_error} in size and {files_error} in files."
         )],

@@ -67,7 +67,7 @@ fn section(page: &mut Page, sweeps: &[Sweep], words: &Words) {
     let ratios = sweeps.iter().map(|sweep| times(sweep)).map(|times| times[times.len() - 1] / times[0]);
     let ratios = ratios.minmax().into_option().into_iter().flat_map(<[f64; 2]>::from);
     let ratios = ratios.map(factor).dedup().join(" to ");
-    let headline = format!("With {}, a query takes {ratios} as long as with {}.", amount(last), count(first));
+    let headline = format!("With {}, the mean query takes {ratios} as long as with {}.", amount(last), count(first));
     page.finding(words.id, headline, evidence);
 
     let lines = page.lines(
@@ -76,7 +76,10 @@ fn section(page: &mut Page, sweeps: &[Sweep], words: &Words) {
             .iter()
             .map(|sweep| (&sweep.config, points(&sweep.counts, &times(sweep), target, sweep.forecast.prediction))),
     );
-    let subtitle = format!("At scale {}. Points beyond {} are predicted.", page.workload.scale, amount(last));
+    let mut subtitle = format!("At scale {}.", page.workload.scale);
+    if sweeps.iter().any(|sweep| sweep.forecast.prediction.is_some()) {
+        subtitle += &format!(" Points beyond {} are predicted, with 90% intervals.", amount(last));
+    }
     let (measured, predicted) = (amount(last), amount(target));
     let numbers = [words.terms[0], words.terms[1], &measured, "Held-out error", &predicted].map(Column::number);
     let rows = sweeps.iter().map(|sweep| {
