@@ -91,6 +91,9 @@ pub struct TableAdvice {
     pub chosen: Option<Trial>,
     /// The table is too small a part of the queries' work for a trial.
     pub is_minor: bool,
+    /// The name of the trial that only merges the files of each partition.
+    #[serde(skip)]
+    pub merged: Option<String>,
     pub keys: Vec<Key>,
     pub trials: Vec<Trial>,
     pub untried: Vec<Untried>,

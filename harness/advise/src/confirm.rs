@@ -89,7 +89,7 @@ fn pair(track: &mut impl Track, tasks: &[Task], round: u32) -> Result<Result<Vec
 }
 
 fn change(pairs: &[[f64; 2]]) -> Option<Change> {
-    let ratio = Estimate::of_rounds(&pairs.iter().map(|[before, after]| before / after).collect_vec(), &[])?;
+    let ratio = Estimate::of_rounds(&pairs.iter().map(|[before, after]| before / after).collect_vec())?;
     let side = |side: usize| geometric_mean(pairs.iter().map(|pair| pair[side]));
     let speedup = Speedup { factor: ratio.value(), interval: ratio.interval() };
     Some(Change { before_seconds: side(0)?, after_seconds: side(1)?, speedup })

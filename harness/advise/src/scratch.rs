@@ -49,7 +49,7 @@ impl Scratch {
     }
 
     /// The user's Parquet and ORC tables as they lie, and a copy of each other one in the default layout.
-    pub fn baseline(&mut self, source: &dyn Source, tables: &[SourceTable]) -> Result<Tables> {
+    pub fn baseline(&mut self, source: &Watched, tables: &[SourceTable]) -> Result<Tables> {
         let folder = self.new_folder();
         fs::create_dir(&folder)?;
         let (text, stored): (Vec<_>, Vec<_>) = tables.iter().partition(|table| source.stored(&table.name).is_none());
@@ -58,7 +58,8 @@ impl Scratch {
             manifests.extend(self.write_table(source, &table.name, &[(folder.clone(), Layout::default())])?);
         }
         for (table, files) in stored.into_iter().filter_map(|table| Some((table, source.stored(&table.name)?))) {
-            let adopted = ExistingTable::open(files, table).and_then(|it| it.adopt(&folder.join(&table.name)));
+            let adopted = ExistingTable::open(files, table)
+                .and_then(|it| it.adopt(&folder.join(&table.name), || source.check(&table.name)));
             manifests.push(adopted.with_context(|| format!("table `{}`", table.name))?);
         }
         Ok(Tables { folder, manifests })
@@ -128,6 +129,14 @@ pub struct Watched<'a> {
     pub deadline: Instant,
 }
 
+impl Watched<'_> {
+    fn check(&self, table: &str) -> Result<()> {
+        layoutbench_runner::check_interrupt()?;
+        ensure!(Instant::now() < self.deadline, "the time ran out while `{table}` was read: raise --budget");
+        Ok(())
+    }
+}
+
 impl Source for Watched<'_> {
     fn identity(&self) -> String {
         self.source.identity()
@@ -138,8 +147,7 @@ impl Source for Watched<'_> {
     }
 
     fn chunk(&self, table: &SourceTable, index: usize) -> Result<Batches<'_>> {
-        layoutbench_runner::check_interrupt()?;
-        ensure!(Instant::now() < self.deadline, "the time ran out while `{}` was read: raise --budget", table.name);
+        self.check(&table.name)?;
         self.source.chunk(table, index)
     }
 

@@ -58,6 +58,7 @@ impl Search<'_> {
         if table.chosen.as_ref().is_some_and(|chosen| chosen.layout.format != plain.format) {
             Step::ALL.into_iter().try_for_each(|step| self.take_step(table, probe, step, &plain, &mut known))?;
         }
+        table.merged = table.trials.iter().find(|trial| trial.layout == plain).map(|trial| trial.name.clone());
         Ok(())
     }
 

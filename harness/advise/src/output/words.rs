@@ -81,7 +81,23 @@ fn verdict(advice: &Advice) -> Finding {
         Some(format!("{}: {}, in {files}.", name(&table.name), layout(&trial.layout)))
     });
     let evidence = chosen.chain(measured.into_iter().flat_map(|measured| confirmation(measured, &trials)));
+    let evidence = evidence.chain(advice.tables.iter().filter_map(merging));
     finding(if measured.is_some() { "queries" } else { "trials" }, headline, evidence)
+}
+
+/// What a user could have of a rewrite's gain without moving the table.
+fn merging(table: &TableAdvice) -> Option<String> {
+    let (chosen, merged) = (table.chosen.as_ref()?, table.merged.as_ref()?);
+    let (own, command) = (name(&table.name), name("layoutbench consolidate"));
+    if chosen.name == *merged {
+        return Some(format!("That only merges the files of {own}, which {command} can do in place."));
+    }
+    let time = table.trials.iter().find(|trial| trial.name == *merged)?.seconds?;
+    let [baseline, time, best] = [table.baseline_seconds?, time, chosen.seconds?].map(seconds);
+    Some(format!(
+        "In the race, only merging the files of {own}, as {command} does in place, took {time}: against {baseline} \
+         for the baseline and {best} for the winner."
+    ))
 }
 
 fn storage(advice: &Advice) -> String {
@@ -185,7 +201,9 @@ pub fn before_commands(advice: &Advice) -> String {
     let kept = names(advice.tables.iter().filter(is_kept).map(|table| &table.name));
     let rest = if kept.is_empty() { String::new() } else { format!(" Go on using your own {kept} beside it.") };
     let deed = if advice.verdict == Verdict::Rewrite { "writes the layout" } else { "only converts to plain Parquet," };
-    format!("This {deed} in a new folder, and changes none of your files.{rest}")
+    format!(
+        "This {deed} in a new folder, and changes none of your files. Point your readers there when it is done.{rest}"
+    )
 }
 
 /// What became of a table that had no trial.
