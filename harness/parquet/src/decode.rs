@@ -91,7 +91,8 @@ impl Decoder<'_> {
             read_levels(definitions, self.leaf.max_definition, header.count, &mut self.column.definitions)?;
         let values = if definitions.is_empty() { header.count } else { count(definitions, self.leaf.max_definition) };
         let added = match header.encoding {
-            _ if values == 0 => return Ok(()),
+            // A page of only NULLs can be empty. If it lists lengths, they show whether its levels are damaged.
+            encoding if values == 0 && (page.is_empty() || !delta::has_lengths(encoding)) => return Ok(()),
             PLAIN_DICTIONARY | RLE_DICTIONARY => return self.read_indices(page, values),
             PLAIN => self.add_values(|leaf, pool| read_plain(leaf, page, values, pool))?,
             RLE if self.leaf.physical == Physical::BOOLEAN => self.add_values(|_, pool| {

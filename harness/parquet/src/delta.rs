@@ -16,21 +16,28 @@ use crate::schema::Leaf;
 use crate::thrift::Reader;
 use crate::unsupported;
 
+const DELTA_LENGTH_BYTE_ARRAY: i32 = 6;
+const DELTA_BYTE_ARRAY: i32 = 7;
+
+pub fn has_lengths(encoding: i32) -> bool {
+    matches!(encoding, DELTA_LENGTH_BYTE_ARRAY | DELTA_BYTE_ARRAY)
+}
+
 pub fn decode(leaf: &Leaf, encoding: i32, page: &[u8], values: usize, pool: &mut Pool) -> Result<()> {
+    let mut lengths = Reader(page);
+    if encoding == DELTA_BYTE_ARRAY {
+        check_lengths(&mut lengths, values)?;
+    }
+    if has_lengths(encoding) {
+        check_lengths(&mut lengths, values)?;
+    }
     let encoding = match encoding {
         5 => Encoding::DELTA_BINARY_PACKED,
-        6 => Encoding::DELTA_LENGTH_BYTE_ARRAY,
-        7 => Encoding::DELTA_BYTE_ARRAY,
+        DELTA_LENGTH_BYTE_ARRAY => Encoding::DELTA_LENGTH_BYTE_ARRAY,
+        DELTA_BYTE_ARRAY => Encoding::DELTA_BYTE_ARRAY,
         9 => Encoding::BYTE_STREAM_SPLIT,
         _ => bail!(unsupported(format!("it has the unknown encoding {encoding}"))),
     };
-    let mut lengths = Reader(page);
-    if encoding == Encoding::DELTA_BYTE_ARRAY {
-        check_lengths(&mut lengths, values)?;
-    }
-    if matches!(encoding, Encoding::DELTA_BYTE_ARRAY | Encoding::DELTA_LENGTH_BYTE_ARRAY) {
-        check_lengths(&mut lengths, values)?;
-    }
     let page = Page::DataPage {
         buf: Bytes::copy_from_slice(page),
         num_values: values.try_into()?,

@@ -64,11 +64,11 @@ impl Footer {
 
     fn parse(bytes: &[u8]) -> Result<Self> {
         let mut raw = RawSchema { footer: bytes, ..RawSchema::default() };
-        let (mut groups, mut rows) = (Vec::new(), 0);
+        let (mut groups, mut rows) = (Vec::new(), None);
         Reader(bytes).fields(|reader, id, field| {
             match id {
                 2 => raw.elements = reader.raw(field)?,
-                3 => rows = reader.count()?,
+                3 => rows = Some(reader.count()?),
                 4 => reader.list(|reader, _| parse_group(reader).map(|group| groups.push(group)))?,
                 5 => raw.metadata = reader.raw(field)?,
                 6 => raw.created_by = reader.binary()?,
@@ -77,6 +77,8 @@ impl Footer {
             }
             Ok(())
         })?;
+        // Damage can end a footer early, and the file must not pass for an empty one.
+        let rows = rows.context("it does not say how many rows there are")?;
         let schema = Schema::of(&raw)?;
         groups.retain(|group| group.rows > 0);
         let held = groups.iter().fold(0usize, |sum, group| sum.saturating_add(group.rows));
@@ -131,4 +133,26 @@ fn parse_chunk_metadata(reader: &mut Reader) -> Result<Chunk> {
     let start = if (1..data).contains(&dictionary) { dictionary } else { data };
     chunk.range = start..start + size;
     Ok(chunk)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The version, a root with this many children, one column of integers, and then `rest`.
+    fn parse(children: &[u8], rest: &[u8]) -> Result<Footer> {
+        Footer::parse(&[b"\x15\x02\x19\x2c\x48\x01r\x15", children, b"\0\x15\x02\x25\0\x18\x01a\0", rest].concat())
+    }
+
+    #[test]
+    fn a_footer_that_ends_early_is_not_an_empty_files() {
+        assert!(parse(&[2], b"\x16\0\x19\x0c\0").unwrap().groups.is_empty());
+        assert!(parse(&[2], b"\0").err().unwrap().to_string().contains("how many rows"));
+    }
+
+    #[test]
+    fn a_huge_count_of_children_is_refused() {
+        let error = parse(&[0xfe, 0xff, 0xff, 0xff, 0x0f], b"\x16\0\x19\x0c\0").err().unwrap();
+        assert!(error.to_string().contains("lacks columns"), "{error}");
+    }
 }

@@ -2,10 +2,10 @@
 
 use std::cell::RefCell;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use crate::codec::Codec;
-use crate::thrift::{Reader, STRUCT, put_fields};
+use crate::thrift::{I32, Reader, STRUCT, put_fields};
 
 pub const PLAIN: i32 = 0;
 pub const PLAIN_DICTIONARY: i32 = 2;
@@ -13,7 +13,9 @@ pub const RLE: i32 = 3;
 pub const RLE_DICTIONARY: i32 = 8;
 
 const DATA_PAGE: i32 = 0;
+const INDEX_PAGE: i32 = 1;
 const DICTIONARY_PAGE: i32 = 2;
+const DATA_PAGE_V2: i32 = 3;
 
 thread_local! {
     /// Room to compress into. Zeroing it anew for each chunk would take as long as compressing a small one.
@@ -39,19 +41,28 @@ pub enum Body {
 impl Header {
     /// Reads a header and the compressed bytes after it.
     pub fn read<'a>(reader: &mut Reader<'a>) -> Result<(Self, &'a [u8])> {
-        let (mut size, mut packed_size, mut checksum) = (0, 0, None);
+        let (mut page_type, mut size, mut packed_size, mut checksum) = (None, 0, 0, None);
         // Each kind of page has its own struct, which starts with integers.
         let (mut body_id, mut ints, mut is_compressed) = (0, [0i32; 7], true);
         reader.fields(|reader, id, field| {
+            if (1..=8).contains(&id) {
+                field.require(if id <= 4 { I32 } else { STRUCT })?;
+            }
             match id {
+                1 => page_type = Some(i32::try_from(reader.int()?)?),
                 2 => size = i32::try_from(reader.count()?)? as usize,
                 3 => packed_size = reader.count()?,
                 4 => checksum = Some(reader.int()? as u32),
-                5 | 7 | 8 => {
+                _ if matches!(
+                    (page_type, id),
+                    (Some(DATA_PAGE), 5) | (Some(DICTIONARY_PAGE), 7) | (Some(DATA_PAGE_V2), 8)
+                ) =>
+                {
                     body_id = id;
                     reader.fields(|reader, inner, field| {
                         match (id, inner) {
                             (5, 1..=4) | (7, 1..=2) | (8, 1..=6) => {
+                                field.require(I32)?;
                                 ints[inner as usize] = reader.count()?.try_into()?
                             }
                             (8, 7) => is_compressed = field.is_true(),
@@ -73,7 +84,8 @@ impl Header {
                 let (definitions_size, repetitions_size) = (ints[5] as usize, ints[6] as usize);
                 (ints[4], Body::DataV2 { definitions_size, repetitions_size, is_compressed })
             }
-            _ => (PLAIN, Body::Other),
+            _ if page_type == Some(INDEX_PAGE) => (PLAIN, Body::Other),
+            _ => bail!("a page's header is not that of its type"),
         };
         Ok((Self { size, count: ints[1] as usize, encoding, body }, packed))
     }
@@ -108,5 +120,23 @@ impl Pages {
             out.extend_from_slice(packed);
             Ok(())
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_header_that_other_readers_would_take_differently_is_refused() {
+        let mut pages = Pages::default();
+        pages.push_data(Codec::None, b"page", 1, PLAIN).unwrap();
+        assert_eq!(Header::read(&mut Reader(&pages.bytes)).unwrap().1, b"page");
+        // The type of the first field, and then the type of the page.
+        for (at, byte) in [(0, 0x16), (1, 4)] {
+            let mut damaged = pages.bytes.clone();
+            damaged[at] = byte;
+            assert!(Header::read(&mut Reader(&damaged)).is_err());
+        }
     }
 }

@@ -15,10 +15,14 @@ use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
 use crate::arrow_schema::Dictionaries;
 use crate::metadata;
 use crate::order::Order;
+use crate::thrift::Reader;
 use crate::unsupported;
 
 /// Files with a key of their own, such as a time of writing, would otherwise fill the cache without end.
 const CACHED_SCHEMAS: usize = 256;
+
+/// Levels are held in a byte.
+const MAX_DEPTH: usize = 255;
 
 thread_local! {
     static CACHE: RefCell<HashMap<u128, Arc<Schema>>> = RefCell::default();
@@ -86,6 +90,7 @@ impl Schema {
     }
 
     fn parse(raw: &RawSchema) -> Result<Self> {
+        check_tree(raw.elements)?;
         let descriptor = ParquetMetaDataReader::decode_schema(raw.footer)?;
         let leaves: Vec<_> = descriptor.columns().iter().map(Leaf::new).try_collect()?;
         ensure!(!leaves.is_empty(), unsupported("it has no columns"));
@@ -108,6 +113,27 @@ impl Schema {
     }
 }
 
+/// The `parquet` crate allocates for as many children as an element claims, and recurses as deep as they nest.
+fn check_tree(elements: &[u8]) -> Result<()> {
+    // For each group that is still open, the children that are to come.
+    let mut open: Vec<usize> = Vec::new();
+    Reader(elements).list(|reader, _| {
+        open.last_mut().into_iter().for_each(|left| *left -= 1);
+        let mut children = 0;
+        reader.fields(|reader, id, field| match id {
+            4 => reader.binary().map(drop),
+            5 => reader.count().map(|count| children = count),
+            _ => reader.skip(field),
+        })?;
+        open.push(children);
+        ensure!(open.len() <= MAX_DEPTH + 1, unsupported(format!("its columns nest more than {MAX_DEPTH} deep")));
+        while open.pop_if(|left| *left == 0).is_some() {}
+        Ok(())
+    })?;
+    ensure!(open.is_empty(), "its schema lacks columns that it announces");
+    Ok(())
+}
+
 fn is_known(field: &Type) -> bool {
     !matches!(field.get_basic_info().logical_type_ref(), Some(LogicalType::_Unknown { .. }))
         && (field.is_primitive() || field.get_fields().iter().all(|child| is_known(child)))
@@ -125,13 +151,12 @@ impl Leaf {
             Physical::BYTE_ARRAY => None,
         };
         ensure!(width != Some(0), unsupported(format!("column {} has values of no length", descriptor.path())));
-        let level = |max: i16| u8::try_from(max).map_err(|_| unsupported("its columns nest more than 255 deep"));
         Ok(Self {
             descriptor: descriptor.clone(),
             physical,
             width,
-            max_definition: level(descriptor.max_def_level())?,
-            max_repetition: level(descriptor.max_rep_level())?,
+            max_definition: descriptor.max_def_level().try_into()?,
+            max_repetition: descriptor.max_rep_level().try_into()?,
             order: Order::of(descriptor),
         })
     }

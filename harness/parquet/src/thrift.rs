@@ -9,7 +9,7 @@ const TRUE: u8 = 1;
 const FALSE: u8 = 2;
 const BYTE: u8 = 3;
 const I16: u8 = 4;
-const I32: u8 = 5;
+pub const I32: u8 = 5;
 const I64: u8 = 6;
 const DOUBLE: u8 = 7;
 const BINARY: u8 = 8;
@@ -32,6 +32,11 @@ impl Field {
     /// A boolean field has no value but its type.
     pub fn is_true(self) -> bool {
         self.0 == TRUE
+    }
+
+    pub fn require(self, wanted: u8) -> Result<()> {
+        ensure!(self.0 == wanted, "a field has the type {} in place of {wanted}", self.0);
+        Ok(())
     }
 }
 
