@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use indicatif::ProgressBar;
 use layoutbench_engines::{Launch, Resolved, Store, resolve};
 use layoutbench_results::{Config, ConfigRecord, Run};
-use layoutbench_runner::{Plan, RunFolder, Study, run_rounds};
+use layoutbench_runner::{Plan, RunFolder, Study, run_together};
 use layoutbench_spec::{Builtins, Capacity, EngineOptions, Format, Variant, Workload, WorkloadFile};
 use layoutbench_tables::storage::is_remote;
 
@@ -48,6 +48,19 @@ impl Planner<'_> {
             plan.suite.answers.clear();
         }
         Ok(plan)
+    }
+
+    /// Without the `existing` layouts, which have one size only, and the engines that read no others.
+    pub fn plan_at(&self, scale: f64) -> Result<Plan> {
+        self.plan(|workload| {
+            workload.scale = scale;
+            workload.layouts.retain(|_, layout| layout.existing.is_none());
+            workload.engines.retain(|_, options| {
+                let takes_all = options.layouts.is_empty();
+                options.layouts.retain(|name| workload.layouts.contains_key(name));
+                takes_all || !options.layouts.is_empty()
+            });
+        })
     }
 
     /// Fails if the engine would get the same settings at two positions of a `switch`, which `set` moves.
@@ -130,10 +143,11 @@ impl<'a> Studies<'a> {
         Ok(Some(study))
     }
 
-    /// Takes the samples of a run, and finishes it.
-    pub(crate) fn complete(&self, mut study: Study) -> Result<()> {
-        run_rounds(&mut study, self.progress)?;
-        study.finish().map(drop)
+    /// Takes the samples of some runs in turns, and finishes them.
+    pub(crate) fn complete(&self, runs: impl IntoIterator<Item = Study>) -> Result<()> {
+        let mut runs = Vec::from_iter(runs);
+        run_together(&mut runs, self.progress)?;
+        runs.into_iter().try_for_each(|run| run.finish().map(drop))
     }
 }
 

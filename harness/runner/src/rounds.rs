@@ -21,12 +21,18 @@ struct Turn {
 
 /// Takes every sample that the run still lacks.
 pub fn run_rounds(study: &mut Study, progress: &ProgressBar) -> Result<()> {
-    let turns = missing_turns(study);
-    let rounds = study.plan().workload.rounds();
-    let executions = |turn: &Turn| turn.queries.len() + turn.queries.iter().unique().count();
+    run_together(std::slice::from_mut(study), progress)
+}
+
+/// The same for runs that are to be compared. They take turns, so that drift falls evenly on them too.
+pub fn run_together(studies: &mut [Study], progress: &ProgressBar) -> Result<()> {
+    let turns = alternate(studies.iter().map(missing_turns));
+    let executions = |(_, turn): &(usize, Turn)| turn.queries.len() + turn.queries.iter().unique().count();
     progress.set_length(turns.iter().map(executions).sum::<usize>() as u64);
     let mut told = HashSet::new();
-    for Turn { round, config, queries } in turns {
+    for (index, Turn { round, config, queries }) in turns {
+        let study = &mut studies[index];
+        let rounds = study.plan().workload.rounds();
         progress.set_message(format!("round {} of {rounds}: {config}", round + 1));
         let mut slot = study.slot(&config, round)?;
         for &query in queries.iter().unique() {
@@ -39,13 +45,21 @@ pub fn run_rounds(study: &mut Study, progress: &ProgressBar) -> Result<()> {
             if let (Status::Error | Status::Timeout, Some(message)) = (sample.status, sample.message)
                 && told.insert((config.engine.clone(), message.clone()))
             {
-                progress.suspend(|| eprintln!("{config} failed on {}: {message}", sample.query));
+                let cause = message.lines().next().unwrap_or_default();
+                progress.suspend(|| eprintln!("{config} failed on {}: {cause}", sample.query));
             }
             progress.inc(1);
         }
         study.release(&mut slot)?;
     }
     Ok(())
+}
+
+/// The first of each list, then the second of each, and so on, with the index of its list.
+fn alternate<T>(lists: impl Iterator<Item = Vec<T>>) -> Vec<(usize, T)> {
+    let placed =
+        lists.enumerate().flat_map(|(list, items)| items.into_iter().map(move |item| (list, item)).enumerate());
+    placed.sorted_by_key(|&(place, _)| place).map(|(_, item)| item).collect()
 }
 
 /// Each round shuffles the configurations, so that drift falls evenly on them. All take the queries in one shuffled
@@ -78,4 +92,10 @@ fn missing_turns(study: &Study) -> Vec<Turn> {
         }
     }
     turns
+}
+
+#[test]
+fn runs_take_turns() {
+    let turns = alternate([vec!['a', 'b', 'c'], vec![], vec!['x', 'y']].into_iter());
+    assert_eq!(turns, [(0, 'a'), (2, 'x'), (0, 'b'), (2, 'y'), (0, 'c')]);
 }

@@ -11,9 +11,9 @@ use chrono::{DateTime, Utc};
 use hdrhistogram::serialization::V2DeflateSerializer;
 use hdrhistogram::serialization::interval_log::IntervalLogWriterBuilder;
 use itertools::Itertools;
-use layoutbench_report::format::{counted, significant};
 use layoutbench_results::{Config, Status, histogram, replace_file};
 use layoutbench_runner::Fault;
+use layoutbench_spec::format::{counted, significant};
 use serde::{Deserialize, Serialize};
 
 use super::driver::Done;

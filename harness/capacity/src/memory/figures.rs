@@ -1,7 +1,7 @@
 //! What each limit did to each query.
 
 use itertools::Itertools;
-use layoutbench_results::{Cells, Config, Outcome, Run, geometric_mean, median};
+use layoutbench_results::{Cells, Config, Outcome, Run, median};
 use layoutbench_runner::KILLED_AT_LIMIT;
 use serde::Serialize;
 
@@ -79,10 +79,6 @@ impl Sweep {
     pub fn failures(&self, limit: usize) -> Vec<&str> {
         let failed = self.possible().filter(|query| query.limited[limit].ending != Ending::Finished);
         failed.map(|query| query.query.as_str()).collect()
-    }
-
-    pub fn slowdown(&self, limit: usize) -> Option<f64> {
-        geometric_mean(self.queries.iter().filter_map(|query| query.limited[limit].slowdown))
     }
 }
 

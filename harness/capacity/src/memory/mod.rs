@@ -34,12 +34,13 @@ pub fn run(studies: &mut Studies, settings: &MemoryStudy) -> Result<()> {
         add_limits(workload, &limits, no_cgroup.is_none());
     })?;
     let Some(mut study) = studies.open(FOLDER, plan)? else { return Ok(()) };
+    studies.progress.suspend(|| eprintln!("note: queries will fail as the limit falls; the report says where"));
     studies.folder.record.no_cgroup = no_cgroup;
     studies.folder.save()?;
     for config in study.plan().configs.iter().positions(|config| is_limited(&config.variant)).collect_vec() {
         study.trust_row_counts(config);
     }
-    studies.complete(study)
+    studies.complete([study])
 }
 
 pub fn is_limited(variant: &str) -> bool {

@@ -43,9 +43,15 @@ pub fn complete(study: &mut ScaleStudy, planner: &Planner) -> Result<()> {
         ensure!(scales.len() >= 3, "a fit needs two scales and its check a third: add to `scales`");
         let predict = *study.predict.get_or_insert(10.0 * largest);
         ensure!(predict > *largest, "`predict` must be above the largest of `scales`");
+        let (workload, configs) = (planner.workload(), planner.plan(|_| ())?.configs);
+        ensure!(
+            configs.iter().any(|config| workload.layouts[&config.layout].existing.is_none()),
+            "`existing` files cannot be written at other scales: add a layout that describes them by its keys, such \
+             as `partition_by`, or pass `--studies load,memory`"
+        );
         for &scale in scales.iter() {
             let remedy = || format!("scale {scale} cannot be studied, so change `scales` or leave this study out");
-            planner.plan(|workload| workload.scale = scale).with_context(remedy)?;
+            planner.plan_at(scale).with_context(remedy)?;
         }
     }
     let cores = std::thread::available_parallelism()?.get();
@@ -59,13 +65,12 @@ pub fn complete(study: &mut ScaleStudy, planner: &Planner) -> Result<()> {
 }
 
 pub fn run(studies: &mut Studies, settings: &ScaleStudy) -> Result<()> {
+    // Measured one after another, a machine that slows down for a minute would look like a bend in the curve.
+    let open = |&scale: &f64| studies.open(&folder_of(scale), studies.planner.plan_at(scale)?);
+    studies.complete(settings.scales.iter().flatten().map(open).flatten_ok().collect::<Result<Vec<_>>>()?)?;
     let measure = |name: &str, change: &dyn Fn(&mut Workload)| {
-        studies.open(name, studies.planner.plan(change)?)?.map_or(Ok(()), |study| studies.complete(study))
+        studies.complete(studies.open(name, studies.planner.plan(change)?)?)
     };
-    let scales = settings.scales.as_deref().unwrap_or_default();
-    for &scale in scales {
-        measure(&folder_of(scale), &|workload| workload.scale = scale)?;
-    }
     if let Some(counts @ [_, _, ..]) = settings.threads.as_deref() {
         measure(THREADS_FOLDER, &|workload| vary_threads(workload, counts))?;
     }

@@ -24,9 +24,9 @@ impl Target {
     /// From the runs at the two largest scales.
     pub fn new(scale: f64, [before, last]: [&Run; 2], planner: &Planner) -> Result<Self> {
         let largest = last.record.workload.scale;
-        let measured = planner.plan(|workload| workload.scale = largest)?;
+        let measured = planner.plan_at(largest)?;
         // A user's own data has no scale above its own.
-        let wanted = planner.plan(|workload| workload.scale = scale).ok();
+        let wanted = planner.plan_at(scale).ok();
         let rows_in = |run: &Run, table: &String| Some(run.record.layouts.first()?.1.tables.get(table)?.rows as f64);
         let rows = |table: &String| {
             let growth = match &wanted {
