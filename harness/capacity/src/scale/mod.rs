@@ -93,15 +93,15 @@ fn vary_threads(workload: &mut Workload, counts: &[NonZeroUsize]) {
     });
 }
 
-/// The first layout, without partitions, so that the count is exactly the one asked for.
+/// The first layout that has keys of its own, without partitions, so that the count is exactly the one asked for.
 fn vary_files(workload: &mut Workload, counts: &[NonZeroUsize]) {
-    let first = workload.layouts.values().find(|layout| layout.consolidates.is_none()).cloned().unwrap_or_default();
+    let has_keys = |layout: &&Layout| layout.consolidates.is_none() && layout.existing.is_none();
+    let first = workload.layouts.values().find(has_keys).cloned().unwrap_or_default();
     let cut = |count| Layout {
         partition_by: Vec::new(),
         files_per_partition: Some(count),
         file_size: None,
         ingest: None,
-        existing: None,
         ..first.clone()
     };
     workload.layouts = counts.iter().map(|&count| (format!("files-{count}"), cut(count))).collect();
