@@ -25,10 +25,10 @@ GUIDES = sorted(ROOT.glob("docs/guides/*.md"))
 MANUAL = sorted(ROOT.glob("docs/**/*.md"))
 PAGES = [README, ROOT / "CHANGELOG.md", *MANUAL, *ROOT.glob("reports/*/README.md")]
 
-# They need the clone. Every other command of the README and the guides is run.
-NOT_RUN = {
-    "cargo install --locked --path .": "scripts/test-services builds the same release binary, from the same lock file",
-    "cargo test": ".ci/run runs it",
+# What runs in place of the commands that need the clone. Every other one runs as it is written.
+STAND_INS = {
+    "cargo run --release -- run": "layoutbench run",  # scripts/test-services has built that binary.
+    "cargo test": "echo 'left to .ci/run'",
 }
 
 
@@ -72,18 +72,16 @@ def test_the_commands_work_in_order_from_an_empty_folder(page, binary, tmp_path)
             (folder / name[1]).write_text(fence.content)
             continue
         for line in lines(fence):
-            if reason := NOT_RUN.get(without_comment(line)):
-                print(f"not run, as {reason}: {line}")
-                continue
+            command = STAND_INS.get(without_comment(line), line)
             status, start = re.search(r"# exit status (\d)$", line), time.monotonic()
             print(f"$ {line}", flush=True)
-            done = subprocess.run(["bash", "-eo", "pipefail", "-c", line], cwd=folder, env=env, check=False)
+            done = subprocess.run(["bash", "-eo", "pipefail", "-c", command], cwd=folder, env=env, check=False)
             print(f"took {time.monotonic() - start:.1f} s")
             assert done.returncode == (int(status[1]) if status else 0), line
 
 
-def test_what_is_not_run_is_still_in_the_readme():
-    assert set(NOT_RUN) <= {without_comment(line) for fence in fences(README, "sh") for line in lines(fence)}
+def test_each_stand_in_is_for_a_command_of_the_readme():
+    assert set(STAND_INS) <= {without_comment(line) for fence in fences(README, "sh") for line in lines(fence)}
 
 
 @pytest.fixture(scope="module")
