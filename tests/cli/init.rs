@@ -50,10 +50,11 @@ fn own_tables_get_the_layouts_that_suit_them_and_run() {
     assert_eq!(layouts(&sandbox, "text.yaml"), json!(["flat", "zstd", "monthly"]));
 
     sandbox.write("plain/orders.csv", "id\n1\n");
-    sandbox.expect(0, &["generate", "plain", "--out", "parquet"]);
-    sandbox.expect(0, &["init", "elsewhere/w.yaml", "--dataset", "parquet", "--queries", queries]);
+    sandbox.expect(0, &["generate", "plain", "--out", "events/2024"]);
+    sandbox.expect(0, &["init", "elsewhere/w.yaml", "--dataset", "events/2024", "--queries", queries]);
     assert_eq!(layouts(&sandbox, "elsewhere/w.yaml"), json!(["present", "flat", "zstd"]));
-    sandbox.expect(0, &["run", "elsewhere/w.yaml"]);
+    let ran = sandbox.command(&["run", "w.yaml"]).current_dir(sandbox.path("elsewhere")).output().unwrap();
+    assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
 
     let inside = sandbox.expect(2, &["init", "plain/w.yaml", "--dataset", "plain", "--queries", queries]);
     assert_has(&inside.stderr, &["among the tables"]);

@@ -43,7 +43,9 @@ pub fn own(dataset: &str, queries: &[String], file: &Path, builtins: &Builtins) 
 
     let is_here = file.parent().is_none_or(|folder| folder.as_os_str().is_empty());
     let quoted = |entry: &str, kind: &str| -> Result<String> {
-        let is_built_in = entry.split('/').next().is_some_and(|name| builtins.names(kind).contains(&name));
+        // `star/q01` is a query of the built-in suite, but `events/2024` is a path to a dataset.
+        let name = entry.split_once('/').filter(|_| kind == "queries").map_or(entry, |(suite, _)| suite);
+        let is_built_in = builtins.names(kind).contains(&name);
         let is_kept = is_here || is_built_in || !Path::new(entry).exists();
         let path = if is_kept { entry.into() } else { std::path::absolute(entry)? };
         // A string of JSON is one of YAML.
