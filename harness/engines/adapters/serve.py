@@ -77,7 +77,14 @@ class Server:
                 return
             kind = "unsupported" if isinstance(error, Unsupported) else "error"
             outcome = {"failed": {"kind": kind, "message": summary(error)}}
-        self.write({"version": VERSION, "id": request["id"]} | outcome)
+        try:
+            self.write({"version": VERSION, "id": request["id"]} | outcome)
+        except BrokenPipeError:
+            # The harness has gone, and the end of its input starts the clean-up.
+            pass
+        except Exception as error:  # noqa: BLE001 - nothing can follow half a response
+            self.last_words = f"cannot send a result: {summary(error)}"
+            self.inbox.put(None)
 
     def write(self, response: Json) -> None:
         result = response.get("executed", {}).get("result")

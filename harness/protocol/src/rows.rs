@@ -56,7 +56,7 @@ impl ArrowRows {
         Ok(Self { schema: stream.schema(), batches: stream.collect::<Result<_, _>>()? })
     }
 
-    fn write(&self, output: impl Write) -> Result<()> {
+    pub(crate) fn write(&self, output: impl Write) -> Result<()> {
         let mut stream = StreamWriter::try_new(output, &self.schema)?;
         self.batches.iter().try_for_each(|batch| stream.write(batch))?;
         Ok(stream.finish()?)
@@ -76,7 +76,10 @@ impl Rows {
     /// Reads what follows the line that held these rows.
     pub fn read_rest(&mut self, mut input: impl Read) -> Result<()> {
         if let Self::ArrowStream { rows } = self {
-            *rows = ArrowRows::read(&mut input)?;
+            // Arrow would take the start of any text for a length, and wait for a gigabyte.
+            let mut start = [0; 4];
+            ensure!(input.read_exact(&mut start).is_ok() && start == [0xff; 4], "no Arrow stream follows");
+            *rows = ArrowRows::read(start.chain(&mut input))?;
             // To Arrow, input that ends between two batches is a whole stream.
             let mut end = [0];
             ensure!(input.read_exact(&mut end).is_ok() && end == *b"\n", "no line break follows the Arrow stream");

@@ -4,12 +4,14 @@ use std::collections::HashMap;
 use std::io::{self, BufRead, BufWriter, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::{
-    Cancellation, Engine, Failure, FailureKind, Operation, Outcome, Registered, Request, Response, Rows, VERSION,
+    ArrowRows, Cancellation, Engine, Failure, FailureKind, Operation, Outcome, Registered, Request, Response, Rows,
+    VERSION,
 };
 
 /// Planners recurse over expressions, so a thread that runs queries gets the stack of a main thread.
@@ -19,11 +21,10 @@ pub const QUERY_STACK_BYTES: usize = 8 << 20;
 pub fn serve<E: Engine>() -> Result<()> {
     let mut engine: Option<Arc<E>> = None;
     let mut arrow_streams = false;
-    let mut running: HashMap<u64, (Cancellation, JoinHandle<Result<()>>)> = HashMap::new();
+    let mut threads = Threads::new();
     for line in io::stdin().lock().lines() {
         let Request { version, id, operation } = serde_json::from_str(&line?).context("reading a request")?;
         ensure!(version == VERSION, "the request has protocol version {version}, and this engine speaks {VERSION}");
-        running.retain(|_, (_, thread)| !thread.is_finished());
         match (operation, engine.clone()) {
             (Operation::Open(open), _) => respond(id, || {
                 arrow_streams = open.arrow_streams;
@@ -32,7 +33,7 @@ pub fn serve<E: Engine>() -> Result<()> {
                 Ok(Outcome::Opened(opened))
             })?,
             (Operation::Cancel { target }, _) => {
-                if let Some((cancellation, _)) = running.get(&target) {
+                if let Some((cancellation, _)) = threads.busy.get(&target) {
                     cancellation.cancel();
                 }
             }
@@ -44,18 +45,67 @@ pub fn serve<E: Engine>() -> Result<()> {
             (Operation::Query { sql }, Some(engine)) => {
                 let cancellation = Cancellation::default();
                 let watched = cancellation.clone();
-                let query = move || respond(id, || execute(&*engine, &sql, &watched, arrow_streams));
-                running.insert(id, (cancellation, thread::Builder::new().stack_size(QUERY_STACK_BYTES).spawn(query)?));
+                let query = move || {
+                    if let Err(error) =
+                        without_panic(|| respond(id, || execute(&*engine, &sql, &watched, arrow_streams)))
+                    {
+                        // Nothing can follow half a response.
+                        let _ = writeln!(io::stderr(), "cannot send a result: {error:#}");
+                        std::process::exit(1);
+                    }
+                };
+                threads.run(id, cancellation, Box::new(query))?;
             }
         }
     }
     Ok(())
 }
 
+type Job = Box<dyn FnOnce() + Send>;
+
+/// A thread for each running query. They are kept, since a new one would fault its stack in while a query is timed.
+struct Threads {
+    /// By the id of the query.
+    busy: HashMap<u64, (Cancellation, Sender<(u64, Job)>)>,
+    idle: Vec<Sender<(u64, Job)>>,
+    /// The ids of queries that have been answered.
+    done: (Sender<u64>, Receiver<u64>),
+}
+
+impl Threads {
+    fn new() -> Self {
+        Self { busy: HashMap::new(), idle: Vec::new(), done: mpsc::channel() }
+    }
+
+    fn run(&mut self, id: u64, cancellation: Cancellation, job: Job) -> Result<()> {
+        self.idle.extend(self.done.1.try_iter().filter_map(|id| Some(self.busy.remove(&id)?.1)));
+        let thread = self.idle.pop().map_or_else(|| self.spawn(), Ok)?;
+        thread.send((id, job)).ok().context("a query's thread has ended")?;
+        self.busy.insert(id, (cancellation, thread));
+        Ok(())
+    }
+
+    fn spawn(&self) -> Result<Sender<(u64, Job)>> {
+        let ((thread, jobs), done) = (mpsc::channel::<(u64, Job)>(), self.done.0.clone());
+        thread::Builder::new().stack_size(QUERY_STACK_BYTES).spawn(move || {
+            jobs.iter().try_for_each(|(id, job)| {
+                job();
+                done.send(id)
+            })
+        })?;
+        Ok(thread)
+    }
+}
+
 fn execute(engine: &impl Engine, sql: &str, cancellation: &Cancellation, arrow_streams: bool) -> Result<Outcome> {
     let mut executed = engine.query(sql, cancellation)?;
-    if let (Rows::ArrowStream { rows }, false) = (&executed.result, arrow_streams) {
-        executed.result = Rows::Arrow(rows.to_base64()?);
+    match &executed.result {
+        // Types that a stream cannot hold must fail while the response can still say so.
+        Rows::ArrowStream { rows } if arrow_streams => {
+            ArrowRows { schema: rows.schema.clone(), batches: Vec::new() }.write(io::sink())?;
+        }
+        Rows::ArrowStream { rows } => executed.result = Rows::Arrow(rows.to_base64()?),
+        _ => {}
     }
     Ok(Outcome::Executed(executed))
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use layoutbench_protocol::{ArrowRows, Rows};
 use layoutbench_results::{AnswerDigest, Config, Mismatch, Sample, Status, replace_file};
 use layoutbench_spec::Query;
@@ -117,21 +118,33 @@ impl Judge {
         if let Some(&number) = identity.as_ref().and_then(|identity| self.seen.get(identity)) {
             return Ok(Ok((number, count)));
         }
-        let number = match attempt!(self.find(config, &rows, fetch)) {
+        let digest = attempt!(readable(answer::digest(&rows, &ordering)));
+        let number = match attempt!(self.find(config, &rows, digest.as_ref(), fetch)) {
             Some(number) => number,
-            None => attempt!(self.add(config, rows, ordering, fetch)),
+            None => attempt!(self.add(config, rows, ordering, digest, fetch)),
         };
         self.seen.extend(identity.map(|identity| (identity, number)));
         Ok(Ok((number, count)))
     }
 
     /// The known answer with which a result agrees.
-    fn find(&mut self, config: &Config, rows: &ArrowRows, fetch: Fetch) -> Attempt<Option<usize>> {
-        if self.answers.is_empty() {
+    fn find(
+        &mut self,
+        config: &Config,
+        rows: &ArrowRows,
+        digest: Option<&AnswerDigest>,
+        fetch: Fetch,
+    ) -> Attempt<Option<usize>> {
+        let may_agree = |known: &Distinct| {
+            let differs = |(a, b): (&AnswerDigest, &AnswerDigest)| a.columns == b.columns && a.hash != b.hash;
+            known.rows.count() == rows.count() && !known.digest.as_ref().zip(digest).is_some_and(differs)
+        };
+        let numbers = self.answers.iter().positions(may_agree).collect_vec();
+        if numbers.is_empty() {
             return Ok(Ok(None));
         }
         let answer = attempt!(readable(Answer::new(rows)));
-        for number in 0..self.answers.len() {
+        for number in numbers {
             let Distinct { rows, ordering, first_given_by, .. } = &self.answers[number];
             let (known, ordering, author) = (Answer::new(rows)?, ordering.clone(), first_given_by.clone());
             if attempt!(self.agree([&known, &answer], &ordering, &[&author, config], fetch)) {
@@ -141,8 +154,14 @@ impl Judge {
         Ok(Ok(None))
     }
 
-    fn add(&mut self, config: &Config, rows: ArrowRows, ordering: Arc<Ordering>, fetch: Fetch) -> Attempt<usize> {
-        let digest = attempt!(readable(answer::digest(&rows, &ordering)));
+    fn add(
+        &mut self,
+        config: &Config,
+        rows: ArrowRows,
+        ordering: Arc<Ordering>,
+        digest: Option<AnswerDigest>,
+        fetch: Fetch,
+    ) -> Attempt<usize> {
         let mut is_expected = false;
         if self.expected_csv.is_some() {
             let answer = Answer::new(&rows)?;
@@ -265,12 +284,11 @@ impl Judge {
     }
 
     fn diff(&self, number: usize, reference: Option<usize>) -> Result<String> {
-        let answer = Answer::new(&self.answers[number].rows)?;
-        let other = match reference {
-            Some(reference) => Answer::new(&self.answers[reference].rows)?,
-            None => self.expected(&answer)?,
+        let rows = &self.answers[number].rows;
+        let mut diff = match reference {
+            Some(reference) => answer::diff_results(&self.answers[reference].rows, rows)?,
+            None => Answer::new(rows).and_then(|answer| answer::diff(&self.expected(&answer)?, &answer))?,
         };
-        let mut diff = answer::diff(&other, &answer)?;
         if self.answers[number].ordering.has_inner_limit() {
             diff += "\n  a subquery has a LIMIT: if its rows can tie, add ORDER BY keys that break the ties";
         }

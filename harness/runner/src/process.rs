@@ -296,6 +296,7 @@ mod tests {
         let line = r#"{"version": 1, "id": 1, "executed": {"seconds": 1, "result": {"arrow_stream": {}}}}"#;
         let read = |rest: &[u8]| read_response(&mut [line.as_bytes(), b"\n", rest].concat().as_slice());
         assert!(read(b"").is_none() && read(&[0xff, 0xff, 0xff, 0xff, 8, 0, 0, 0, 1]).is_none());
+        assert!(matches!(read(line.as_bytes()), Some(Err(_))));
         assert!(matches!(read(&[0xff, 0xff, 0xff, 0xff, 1, 0, 0, 0, 1]), Some(Err(_))));
     }
 }

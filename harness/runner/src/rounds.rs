@@ -45,7 +45,9 @@ pub fn run_together(studies: &mut [Study], progress: &ProgressBar) -> Result<()>
             if let (Status::Error | Status::Timeout, Some(message)) = (sample.status, sample.message)
                 && told.insert((config.engine.clone(), message.clone()))
             {
-                let cause = message.lines().next().unwrap_or_default();
+                // An engine that ended gave its reason last.
+                let mut lines = message.lines();
+                let cause = lines.next().into_iter().chain(lines.next_back()).join(": ");
                 progress.suspend(|| eprintln!("{config} failed on {}: {cause}", sample.query));
             }
             progress.inc(1);

@@ -11,6 +11,7 @@ use arrow::array::{
 use arrow::compute::{CastOptions, cast, cast_with_options, concat};
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type, TimeUnit, i256};
 use arrow::util::display::{ArrayFormatter, FormatOptions, array_value_to_string};
+use itertools::Itertools;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// Sums taken in another order differ in their last digits, and by far less than these shares of the value.
@@ -45,8 +46,19 @@ pub enum Values {
 
 impl Column {
     pub fn new(name: &str, original: Vec<ArrayRef>) -> Result<Self> {
-        let whole = concat(&original.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
-        Ok(Self { name: name.to_owned(), values: Values::of(&whole)?, original })
+        // Part by part, since an engine's own type may not hold them all: its offsets or its keys can be too narrow.
+        let mut parts: Vec<_> = original.iter().map(Values::of).try_collect()?;
+        if !parts.iter().map(std::mem::discriminant).all_equal() {
+            parts = original.iter().map(Values::text).try_collect()?;
+        }
+        let whole = concat(&parts.iter().map(Values::array).collect_vec())?;
+        let values = match parts[0] {
+            Values::Exact(_) => Values::Exact(whole.as_primitive().clone()),
+            Values::Instant(_) => Values::Instant(whole.as_primitive().clone()),
+            Values::Float { tolerance, .. } => Values::Float { values: whole.as_primitive().clone(), tolerance },
+            Values::Text(_) => Values::Text(whole.as_string().clone()),
+        };
+        Ok(Self { name: name.to_owned(), values, original })
     }
 
     /// The value as the engine gave it.
@@ -62,15 +74,19 @@ impl Column {
     }
 
     pub fn sortable(&self) -> &dyn Array {
-        match &self.values {
-            Values::Exact(values) | Values::Instant(values) => values,
-            Values::Float { values, .. } => values,
-            Values::Text(values) => values,
-        }
+        self.values.array()
     }
 }
 
 impl Values {
+    fn array(&self) -> &dyn Array {
+        match self {
+            Self::Exact(values) | Self::Instant(values) => values,
+            Self::Float { values, .. } => values,
+            Self::Text(values) => values,
+        }
+    }
+
     fn of(array: &ArrayRef) -> Result<Self> {
         use DataType::*;
         let exact = |array: &dyn Array, scale| -> Result<Self> {

@@ -1,16 +1,71 @@
 //! How one answer differs from another, as text.
 
 use anyhow::Result;
+use arrow::array::{BooleanArray, RecordBatch};
+use arrow::compute::filter_record_batch;
 use itertools::Itertools;
+use layoutbench_protocol::ArrowRows;
+use rayon::prelude::*;
 
-use super::Answer;
 use super::compare::Pair;
+use super::{Answer, least_share};
 
 const SHOWN_ROWS: usize = 10;
 const SHOWN_CHARACTERS: usize = 200;
+/// Rows are set aside in this many groups, by their hashes.
+const GROUPS: usize = 1 << 16;
 
 /// `-` marks what only `reference` has, and `+` what only `answer` has.
 pub fn diff(reference: &Answer, answer: &Answer) -> Result<String> {
+    describe(reference, answer, [reference.rows, answer.rows])
+}
+
+/// The same for two results, of which only the rows that may differ have to become answers.
+pub fn diff_results(reference: &ArrowRows, result: &ArrowRows) -> Result<String> {
+    let [left, right] = suspects(reference, result)?.unwrap_or_else(|| [reference.clone(), result.clone()]);
+    describe(&Answer::new(&left)?, &Answer::new(&right)?, [reference.count(), result.count()])
+}
+
+/// Both results without the groups of rows that they have alike. `None` if hashes cannot tell, or tell no difference.
+fn suspects(left: &ArrowRows, right: &ArrowRows) -> Result<Option<[ArrowRows; 2]>> {
+    let model = Answer::new(&ArrowRows { batches: Vec::new(), ..left.clone() })?;
+    let (Some(of_left), Some(of_right)) = (row_hashes(left, &model)?, row_hashes(right, &model)?) else {
+        return Ok(None);
+    };
+    let mut balance = vec![0_u64; GROUPS];
+    for (hashes, sign) in [(&of_left, 1), (&of_right, u64::MAX)] {
+        for &hash in hashes.iter().flatten() {
+            let group = &mut balance[hash as usize % GROUPS];
+            *group = group.wrapping_add(hash.wrapping_mul(sign));
+        }
+    }
+    if balance.iter().all(|&sum| sum == 0) {
+        return Ok(None);
+    }
+    let narrow = |rows: &ArrowRows, hashes: Vec<Vec<u64>>| {
+        let batches = rows.batches.iter().zip(hashes).map(|(batch, hashes)| {
+            let kept = hashes.into_iter().map(|hash| balance[hash as usize % GROUPS] != 0);
+            filter_record_batch(batch, &BooleanArray::new(kept.collect(), None))
+        });
+        anyhow::Ok(ArrowRows { schema: rows.schema.clone(), batches: batches.try_collect()? })
+    };
+    Ok(Some([narrow(left, of_left)?, narrow(right, of_right)?]))
+}
+
+/// For each batch, unless a column does not hash like that of `model`.
+fn row_hashes(rows: &ArrowRows, model: &Answer) -> Result<Option<Vec<Vec<u64>>>> {
+    let of_batch = |batch: &RecordBatch| {
+        let (part, mut hashes) = (Answer::new(&batch.clone().into())?, vec![0; batch.num_rows()]);
+        let is_alike = part.columns.iter().zip(&model.columns).all(|(a, b)| a.values.hashes_like(&b.values));
+        Ok(is_alike.then(|| {
+            part.columns.iter().for_each(|column| column.values.add_to_hashes(0, &mut hashes));
+            hashes
+        }))
+    };
+    rows.batches.par_iter().with_min_len(least_share(rows.count())).map(of_batch).collect()
+}
+
+fn describe(reference: &Answer, answer: &Answer, [reference_rows, rows]: [usize; 2]) -> Result<String> {
     let header = |of: &Answer| of.names().join(" | ");
     if reference.columns.len() != answer.columns.len() {
         return Ok(format!("  the number of columns differs\n- {}\n+ {}", header(reference), header(answer)));
@@ -22,8 +77,8 @@ pub fn diff(reference: &Answer, answer: &Answer) -> Result<String> {
         missing = (0..answer.rows).filter(|&row| !pair.agree(row, row)).collect();
         extra = missing.clone();
         lines.push(format!("  the same rows in another order, from row {}", missing.first().map_or(1, |row| row + 1)));
-    } else if reference.rows != answer.rows {
-        lines.push(format!("  {} rows in place of {}", answer.rows, reference.rows));
+    } else if reference_rows != rows {
+        lines.push(format!("  {rows} rows in place of {reference_rows}"));
     }
     lines.push(format!("  {}", header(reference)));
     for (mark, side, rows) in [('-', reference, missing), ('+', answer, extra)] {

@@ -17,7 +17,7 @@ use rayon::prelude::*;
 
 use column::Column;
 pub use compare::{Likeness, compare, fits};
-pub use diff::diff;
+pub use diff::{diff, diff_results};
 pub use digest::digest;
 pub use identity::Identity;
 pub use ordering::Ordering;

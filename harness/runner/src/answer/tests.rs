@@ -1,3 +1,9 @@
+use std::ops::Range;
+
+use arrow::array::RecordBatch;
+use arrow::compute::cast;
+use arrow::datatypes::DataType;
+use itertools::Itertools;
 use layoutbench_protocol::TextType::{self, Date, Exact, Float, Text, Timestamp};
 use layoutbench_protocol::{Rows, TextColumn};
 use proptest::prelude::*;
@@ -158,6 +164,16 @@ proptest! {
         shuffled[0].0 += 1;
         prop_assert_eq!(likeness("select a, b from t", &build(&rows), &build(&shuffled)), Different);
     }
+
+    #[test]
+    fn setting_alike_rows_aside_changes_no_diff(sides in prop::array::uniform2(prop::collection::vec(0..40, 0..30))) {
+        let texts = sides.map(|rows| rows.iter().unique().map(|n| format!("{},{n};", n % 3)).join(""));
+        for types in [[Exact, Text], [Exact, Float]] {
+            let [left, right] = texts.each_ref().map(|rows| row_by_row(result(&types, rows)));
+            let whole = diff(&Answer::new(&left).unwrap(), &Answer::new(&right).unwrap()).unwrap();
+            prop_assert_eq!(diff_results(&left, &right).unwrap(), whole);
+        }
+    }
 }
 
 #[test]
@@ -195,4 +211,15 @@ fn a_result_is_recognised_only_where_comparing_would_find_it_the_same() {
     }
     let of = |text_type, rows| Identity::of(&result(&[text_type], rows), &Ordering::default()).unwrap();
     assert!(of(Exact, "10") != of(Exact, "1.0") && of(Exact, "1") != of(Date, "1970-01-02"));
+}
+
+#[test]
+fn batches_whose_dictionaries_are_too_many_for_one_make_an_answer() {
+    let texts = |numbers: Range<i32>| result(&[Text], &numbers.map(|n| format!("{n};")).join(""));
+    let small_keys = DataType::Dictionary(DataType::Int8.into(), DataType::Utf8.into());
+    let batches = [0..100, 100..200].map(|numbers| {
+        RecordBatch::try_from_iter([("a", cast(texts(numbers).batches[0].column(0), &small_keys).unwrap())]).unwrap()
+    });
+    let coded = Answer::new(&ArrowRows { schema: batches[0].schema(), batches: batches.into() }).unwrap();
+    assert_eq!(likeness("select a from t", &coded, &Answer::new(&texts(0..200)).unwrap()), Same);
 }

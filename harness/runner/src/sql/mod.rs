@@ -28,7 +28,7 @@ use print::Printer;
 pub use print::Style;
 
 /// How many batches the embedded engine may be ahead of the printing.
-const BATCHES_AHEAD: usize = 8;
+const BATCHES_AHEAD: usize = 4;
 
 /// Runs `sql` on `engine` over the tables in `folder`, and prints its rows. `E` is the embedded engine.
 ///
@@ -84,10 +84,15 @@ fn in_this_process<E: Engine>(
     sql: &str,
     printer: &mut Printer,
 ) -> Result<Result<(), String>> {
-    let (engine, _) = E::open(launch.open())?;
-    for table in tables {
-        engine.register(launch.register(table).map_err(|failure| anyhow!(failure.message))?)?;
-    }
+    let redact = |error: anyhow::Error| launch.redact(&format!("{error:#}"));
+    let start = || {
+        let (engine, _) = E::open(launch.open())?;
+        for table in tables {
+            engine.register(launch.register(table).map_err(|failure| anyhow!(failure.message))?)?;
+        }
+        Ok(engine)
+    };
+    let engine = without_panic(start).map_err(|error| anyhow!(redact(error)))?;
     let (sql, (sender, batches)) = (sql.to_owned(), mpsc::sync_channel(BATCHES_AHEAD));
     let query = thread::Builder::new().stack_size(QUERY_STACK_BYTES).spawn(move || {
         let outcome = without_panic(|| engine.stream(&sql, |batch| Ok(sender.send(Ok(Some(batch)))?)));
@@ -100,7 +105,7 @@ fn in_this_process<E: Engine>(
         match batches.recv_timeout(interrupt::POLL) {
             Ok(Ok(Some(batch))) => printer.push(batch)?,
             Ok(Ok(None)) => return Ok(Ok(())),
-            Ok(Err(error)) => return Ok(Err(launch.redact(&format!("{error:#}")))),
+            Ok(Err(error)) => return Ok(Err(redact(error))),
             Err(RecvTimeoutError::Timeout) => {}
             Err(ended) => bail!(ended),
         }

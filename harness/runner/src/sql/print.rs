@@ -5,7 +5,7 @@ use std::iter;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use arrow::array::{ArrayRef, RecordBatch, StringArray};
+use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray};
 use arrow::json::WriterBuilder;
 use arrow::json::writer::JsonArray;
 use itertools::Itertools;
@@ -54,8 +54,8 @@ impl<'a> Printer<'a> {
             bail!("two columns are named `{name}`, and a JSON object holds a name once: give one an alias");
         }
         let rows = batch.num_rows();
-        let sizes = batch.columns().iter().map(|column| column.to_data().get_slice_memory_size());
-        let step = rows.div_ceil(1 + sizes.process_results(|sizes| sizes.sum::<usize>())? / PIECE_BYTES).max(1);
+        let bytes = batch.columns().iter().map(bytes_of).sum::<Result<usize>>()?;
+        let step = rows.div_ceil(1 + bytes / PIECE_BYTES).max(1);
         self.pieces.extend((0..rows).step_by(step).map(|start| batch.slice(start, step.min(rows - start))));
         if self.style != Style::Table && self.pieces.len() >= PIECES_AT_ONCE { self.print_pieces() } else { Ok(()) }
     }
@@ -110,6 +110,12 @@ impl<'a> Printer<'a> {
         }
         Ok(())
     }
+}
+
+fn bytes_of(column: &ArrayRef) -> Result<usize> {
+    let of_texts = column.as_string_view_opt().map(|views| views.total_buffer_bytes_used());
+    let viewed = of_texts.or_else(|| column.as_binary_view_opt().map(|views| views.total_buffer_bytes_used()));
+    Ok(column.to_data().get_slice_memory_size()? + viewed.unwrap_or(0))
 }
 
 fn cells_of(columns: &[ArrayRef]) -> Result<Vec<Cells<'_>>> {

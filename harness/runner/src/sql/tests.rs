@@ -60,6 +60,14 @@ fn csv_and_json_read_back_whole_and_in_order_however_many_batches_come() {
     assert!(Printer::new(Style::Json, &mut Vec::new()).push(awkward().project(&[0, 0]).unwrap()).is_err());
 }
 
+#[test]
+fn long_views_are_printed_before_more_come() {
+    let views = cast(&StringArray::from(vec!["x".repeat(1 << 19); 32]), &DataType::Utf8View).unwrap();
+    let mut out = Vec::new();
+    Printer::new(Style::Csv, &mut out).push(RecordBatch::try_from_iter([("t", views)]).unwrap()).unwrap();
+    assert!(out.len() > 32 << 19);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 500, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
