@@ -91,9 +91,9 @@ fn timestamp_unit(columns: &[Column]) -> TimeUnit {
 /// A column's values, from the file or else from the name of one of its folders.
 fn logical_column(column: &Column, stored: &RecordBatch, keys: &HashMap<String, Option<String>>) -> Result<ArrayRef> {
     if let Some(values) = stored.column_by_name(&column.name) {
-        // Parquet stores a duration as a bare number.
-        let is_duration = matches!(column.data_type, DataType::Duration(_));
-        return Ok(if is_duration { cast(values, &column.data_type)? } else { values.clone() });
+        // Parquet stores these as bare numbers.
+        let is_bare = matches!(column.data_type, DataType::Duration(_) | DataType::Date64);
+        return Ok(if is_bare { cast(values, &column.data_type)? } else { values.clone() });
     }
     let value = keys.get(&column.name).with_context(|| format!("it has no column `{}`", column.name))?;
     let text: ArrayRef = Arc::new(StringArray::from_iter(std::iter::repeat_n(value.as_ref(), stored.num_rows())));

@@ -1,6 +1,6 @@
 //! Cuts one layout's stream of rows into files and row groups, which all threads then encode and write.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -116,18 +116,24 @@ impl<'a> Files<'a> {
     ) -> Result<()> {
         let start = Instant::now();
         let (encoder, outbox, merge) = (&self.encoder, self.outbox, &mut self.rows);
-        let written: Vec<_> = std::iter::from_fn(|| next(merge))
-            .par_bridge()
-            .map(|cut| {
-                let Cut { file, number, is_last, rows } = cut?;
-                let part = Part { number, is_last, rows: rows.rows(), group: encoder.encode(&rows)? };
-                drop(rows);
-                advance(part.rows);
-                file.add(part, encoder, outbox).with_context(|| format!("cannot write {}", file.path))
-            })
-            .filter_map(Result::transpose)
-            .collect::<Result<_>>()?;
-        self.written.extend(written);
+        let cuts = Mutex::new(Some(std::iter::from_fn(|| next(merge)).fuse()));
+        let cuts = || cuts.lock().expect("no thread panics");
+        let write = |cut: Result<Cut>| {
+            let Cut { file, number, is_last, rows } = cut?;
+            let part = Part { number, is_last, rows: rows.rows(), group: encoder.encode(&rows)? };
+            drop(rows);
+            advance(part.rows);
+            file.add(part, encoder, outbox).with_context(|| format!("cannot write {}", file.path))
+        };
+        // Every thread starts on a row group before it can help with another's columns. One that joined in the midst
+        // of helping would hold that group up to the end, while all later ones of its file waited in memory.
+        let written = rayon::broadcast(|_| {
+            let own = std::iter::from_fn(|| cuts().as_mut()?.next()).map(&write).filter_map(Result::transpose);
+            own.collect::<Result<Vec<_>>>().inspect_err(|_| *cuts() = None)
+        });
+        for files in written {
+            self.written.extend(files?);
+        }
         self.elapsed += start.elapsed();
         Ok(())
     }

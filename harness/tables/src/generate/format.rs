@@ -58,11 +58,11 @@ impl Encoder {
 
     /// No rows make no group.
     pub fn encode(&self, rows: &Selection) -> Result<Option<Group>> {
-        let column = |position: usize| rows.column(self.stored[position], self.schema.field(position).data_type());
         Ok(match &self.format {
             _ if rows.rows() == 0 => None,
-            FormatEncoder::Parquet(encoder) => Some(Group::Parquet(encoder.encode(column)?)),
+            FormatEncoder::Parquet(encoder) => Some(Group::Parquet(encoder.encode(rows, &self.stored)?)),
             FormatEncoder::Orc(encoder) => {
+                let column = |at: usize| rows.column(self.stored[at], self.schema.field(at).data_type());
                 let columns = (0..self.stored.len()).into_par_iter().map(column).collect::<Result<_>>()?;
                 let batch = RecordBatch::try_new(self.schema.clone(), columns)?;
                 Some(Group::Orc(Box::new(encoder.encode_stripe(&[batch])?)))

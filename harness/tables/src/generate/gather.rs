@@ -74,6 +74,19 @@ impl Selection {
         })
     }
 
+    /// The chosen values of a column of strings, and their length in all.
+    pub fn strings(&self, column: usize) -> (impl Iterator<Item = Option<&str>>, usize) {
+        let parts = self.batches.iter().map(|batch| batch.column(column).as_string::<i32>()).collect_vec();
+        let bytes =
+            self.each(&parts).map(|(part, rows)| (part.offsets()[rows.end] - part.offsets()[rows.start]) as usize);
+        let bytes = bytes.sum();
+        let values = self.stretches.iter().flat_map(move |(batch, rows)| {
+            let part = parts[*batch as usize];
+            (rows.start as usize..rows.end as usize).map(move |row| part.is_valid(row).then(|| part.value(row)))
+        });
+        (values, bytes)
+    }
+
     fn places(&self) -> &[(usize, usize)] {
         let places = |(batch, rows): (u32, Range<u32>)| rows.map(move |row| (batch as usize, row as usize));
         self.places.get_or_init(|| self.stretches.iter().cloned().flat_map(places).collect())

@@ -9,7 +9,7 @@ use arrow::buffer::ScalarBuffer;
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{ArrowNativeType, DataType, FieldRef, Fields, Schema, TimeUnit};
 use itertools::Itertools;
-use layoutbench_parquet::{Codec, EncodedChunk, Leaf, encode_chunk, encode_integers};
+use layoutbench_parquet::{Codec, Column, EncodedChunk, Leaf, encode_chunk, encode_integers};
 use layoutbench_spec::Layout;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
@@ -19,6 +19,7 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::TypePtr;
 use rayon::prelude::*;
 
+use super::gather::Selection;
 use super::shred;
 use crate::Manifest;
 
@@ -29,7 +30,9 @@ pub struct ParquetEncoder {
 }
 
 struct ColumnEncoder {
+    /// The column as it is stored, and the type that it comes in.
     field: FieldRef,
+    given: DataType,
     codec: Codec,
     bloom_filter: bool,
     method: Method,
@@ -38,6 +41,7 @@ struct ColumnEncoder {
 enum Method {
     /// A column of integers that Parquet stores just as Arrow holds them.
     Integers(Leaf),
+    Strings(Leaf),
     Shredded(Vec<Leaf>),
     General(ArrowRowGroupWriterFactory),
 }
@@ -54,7 +58,7 @@ impl ParquetEncoder {
         let properties = WriterProperties::builder()
             .set_created_by(Manifest::WRITER.to_owned())
             .set_compression(CompressionCodec::from(codec).into());
-        let column = |field: &FieldRef| {
+        let column = |(field, given): (&FieldRef, &FieldRef)| {
             let bloom_filter = layout.bloom_filters.contains(field.name());
             let alone = Arc::new(Schema::new([field.clone()]));
             let descriptor = ArrowSchemaConverter::new().convert(&alone)?;
@@ -62,6 +66,7 @@ impl ParquetEncoder {
                 [leaf] if is_stored_as_held(field.data_type(), leaf.physical_type()) => {
                     Method::Integers(Leaf::new(leaf)?)
                 }
+                [leaf] if *field.data_type() == DataType::Utf8 => Method::Strings(Leaf::new(leaf)?),
                 leaves if shred::is_supported(field.data_type()) => {
                     Method::Shredded(leaves.iter().map(Leaf::new).try_collect()?)
                 }
@@ -72,20 +77,27 @@ impl ParquetEncoder {
                     )
                 }
             };
-            anyhow::Ok(ColumnEncoder { field: field.clone(), codec, bloom_filter, method })
+            anyhow::Ok(ColumnEncoder {
+                field: field.clone(),
+                given: given.data_type().clone(),
+                codec,
+                bloom_filter,
+                method,
+            })
         };
-        let schema = Schema::new(schema.fields().iter().map(in_known_units).collect::<Fields>());
-        let columns = schema.fields().iter().map(column).try_collect()?;
-        let schema = ArrowSchemaConverter::new().convert(&schema)?.root_schema_ptr();
+        let stored = Schema::new(schema.fields().iter().map(in_known_units).collect::<Fields>());
+        let columns = stored.fields().iter().zip(schema.fields()).map(column).try_collect()?;
+        let schema = ArrowSchemaConverter::new().convert(&stored)?.root_schema_ptr();
         Ok(Self { schema, properties: Arc::new(properties.build()), columns })
     }
 
-    /// `column` gives the values by position, and is called just before they are needed, while they are in the cache.
-    pub fn encode(&self, column: impl Fn(usize) -> Result<ArrayRef> + Sync) -> Result<Vec<Chunk>> {
-        let encode = |(position, encoder): (usize, &ColumnEncoder)| {
-            encoder.encode(column(position)?).with_context(|| format!("column `{}`", encoder.field.name()))
+    /// `positions` are those of the columns in `rows`. Each is copied just before it is needed, so it stays in the cache.
+    pub fn encode(&self, rows: &Selection, positions: &[usize]) -> Result<Vec<Chunk>> {
+        let encode = |(encoder, &position): (&ColumnEncoder, &usize)| {
+            encoder.encode(rows, position).with_context(|| format!("column `{}`", encoder.field.name()))
         };
-        let columns: Vec<_> = self.columns.par_iter().enumerate().with_max_len(1).map(encode).collect::<Result<_>>()?;
+        let columns: Vec<_> =
+            self.columns.par_iter().zip(positions).with_max_len(1).map(encode).collect::<Result<_>>()?;
         Ok(columns.into_iter().flatten().collect())
     }
 
@@ -107,14 +119,19 @@ pub fn append<W: Write + Send>(file: &mut SerializedFileWriter<W>, chunks: Vec<C
 }
 
 impl ColumnEncoder {
-    fn encode(&self, mut array: ArrayRef) -> Result<Vec<Chunk>> {
-        if array.data_type() != self.field.data_type() {
-            array =
-                cast_with_options(&array, self.field.data_type(), &CastOptions { safe: false, ..Default::default() })?;
-        }
-        let (codec, bloom_filter, rows) = (self.codec, self.bloom_filter, array.len());
+    fn encode(&self, selection: &Selection, position: usize) -> Result<Vec<Chunk>> {
+        let array = || {
+            let (array, stored) = (selection.column(position, &self.given)?, self.field.data_type());
+            let exactly = CastOptions { safe: false, ..Default::default() };
+            anyhow::Ok(if self.given == *stored { array } else { cast_with_options(&array, stored, &exactly)? })
+        };
+        let (codec, bloom_filter, rows) = (self.codec, self.bloom_filter, selection.rows() as usize);
+        let encode = |leaf: &Leaf, column: Column| {
+            encode_chunk(leaf, codec, bloom_filter, &[(column.all(), rows)]).map(Chunk::Fast)
+        };
         match &self.method {
             Method::Integers(leaf) => {
+                let array = array()?;
                 let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
                 let validity = nulls.map(|nulls| nulls.inner().sliced());
                 Ok(vec![Chunk::Fast(if leaf.physical == Type::INT32 {
@@ -123,17 +140,16 @@ impl ColumnEncoder {
                     encode_integers(leaf, codec, bloom_filter, &numbers::<i64>(&array), validity.as_deref())
                 }?)])
             }
+            Method::Strings(leaf) => {
+                let (values, bytes) = selection.strings(position);
+                Ok(vec![encode(leaf, shred::strings(leaf, rows, bytes, values)?)?])
+            }
             Method::Shredded(leaves) => {
-                let columns = shred::shred(&self.field, &array, leaves)?;
-                drop(array);
-                (leaves.iter().zip(columns))
-                    .map(|(leaf, column)| {
-                        encode_chunk(leaf, codec, bloom_filter, &[(column.all(), rows)]).map(Chunk::Fast)
-                    })
-                    .collect()
+                let columns = shred::shred(&self.field, &array()?, leaves)?;
+                leaves.iter().zip(columns).map(|(leaf, column)| encode(leaf, column)).collect()
             }
             Method::General(writers) => (writers.create_column_writers(0)?.into_iter())
-                .zip(compute_leaves(&self.field, &array)?)
+                .zip(compute_leaves(&self.field, &array()?)?)
                 .map(|(mut writer, leaf)| {
                     writer.write(&leaf)?;
                     Ok(Chunk::General(writer.close()?))
@@ -143,14 +159,13 @@ impl ColumnEncoder {
     }
 }
 
-/// Parquet has no times in seconds and no dates in milliseconds. The `parquet` crate would store bare integers.
+/// Parquet has no times in seconds. The `parquet` crate would store bare integers.
 fn in_known_units(field: &FieldRef) -> FieldRef {
     use DataType::*;
 
     let data_type = match field.data_type() {
         Timestamp(TimeUnit::Second, zone) => Timestamp(TimeUnit::Millisecond, zone.clone()),
         Time32(TimeUnit::Second) => Time32(TimeUnit::Millisecond),
-        Date64 => Date32,
         List(item) => List(in_known_units(item)),
         FixedSizeList(item, length) => FixedSizeList(in_known_units(item), *length),
         Map(entries, sorted) => Map(in_known_units(entries), *sorted),

@@ -14,7 +14,7 @@ use crate::{Source, SourceTable};
 const ROW_GROUP_ROWS: u64 = 131_072;
 
 /// A row group also ends at this many bytes of values, unless the layout gives its rows.
-pub const ROW_GROUP_BYTES: u64 = 128 << 20;
+const ROW_GROUP_BYTES: u64 = 128 << 20;
 
 /// Then it ends only where Arrow's 32-bit offsets do.
 const MAX_ROW_GROUP_BYTES: u64 = 2_000_000_000;

@@ -19,8 +19,10 @@ use super::spill::Spill;
 use super::{narrow, pack, sort};
 use crate::hive;
 
-/// Smaller blocks would cost more in reads than they save in memory, and larger ones gain nothing.
-const SPILLED_BLOCK_BYTES: (u64, u64) = (16 << 10, 1 << 20);
+/// Larger spilled blocks gain nothing.
+const MOST_BLOCK_BYTES: u64 = 1 << 20;
+/// Each block repeats the schema and pads its buffers, which takes about a tenth of this.
+const LEAST_BLOCK_BYTES_PER_COLUMN: u64 = 2 << 10;
 
 /// Consecutive rows of a run, in segments of equal keys. Merging compares segments, not rows.
 pub struct Block {
@@ -81,11 +83,12 @@ impl<'a> Sorter<'a> {
         let field = |key: &Key| SortField::new_with_options(narrow::data_type(&key.data_type), sort::DIRECTION);
         // The merge holds one block of every run.
         let block_bytes = spill.map_or(0, Spill::budget) / 4 / chunks.max(1) as u64;
+        let least_bytes = LEAST_BLOCK_BYTES_PER_COLUMN * schema.flattened_fields().len() as u64;
         Ok(Self {
             order,
             schema: schema.clone(),
             spill,
-            spilled_block_bytes: block_bytes.clamp(SPILLED_BLOCK_BYTES.0, SPILLED_BLOCK_BYTES.1),
+            spilled_block_bytes: block_bytes.min(MOST_BLOCK_BYTES).max(least_bytes),
             all_keys: RowConverter::new(order.keys().map(field).collect())?,
             partition_keys: RowConverter::new(order.partition.iter().map(field).collect())?,
             partition_rows: Mutex::default(),

@@ -4,7 +4,7 @@ use anyhow::Result;
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef};
-use layoutbench_parquet::{Column, Leaf};
+use layoutbench_parquet::{Column, Leaf, Pool};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::narrow;
@@ -138,22 +138,60 @@ impl Shredder<'_> {
     }
 }
 
-/// Pools the strings that the column picks. A frequent one goes in once, so the encoder hashes and compares it once too.
+/// A column of strings straight from where they lie, so that long ones are copied only once. They take `bytes` in all.
+pub fn strings<'a>(
+    leaf: &Leaf,
+    rows: usize,
+    bytes: usize,
+    values: impl Iterator<Item = Option<&'a str>>,
+) -> Result<Column> {
+    let mut column = Column::new(leaf);
+    let mut pooler = Pooler::new(&mut column.pool, rows, bytes);
+    column.picks.reserve(rows);
+    column.definitions.reserve(rows * usize::from(leaf.max_definition));
+    for value in values {
+        if leaf.max_definition > 0 {
+            column.definitions.push(value.is_some().into());
+        }
+        if let Some(string) = value {
+            column.picks.push(pooler.pick(string.as_bytes())?);
+        }
+    }
+    Ok(column)
+}
+
+/// Makes the column's picks, which are positions in `offsets`, places in its pool.
 fn pool(column: &mut Column, offsets: &[i32], bytes: &[u8]) -> Result<()> {
-    let Column { picks, pool, .. } = column;
-    // Pages that stay untouched cost nothing, and growing would copy long strings again and again.
-    pool.bytes.reserve((offsets[offsets.len() - 1] - offsets[0]) as usize + size_of_val(offsets));
-    let mut recent = vec![None; picks.len().next_power_of_two().min(RECENT_STRINGS)];
-    let mask = recent.len() - 1;
-    for pick in picks {
-        let string = &bytes[offsets[*pick as usize] as usize..offsets[*pick as usize + 1] as usize];
-        *pick = match &mut recent[xxh3_64(string) as usize & mask] {
-            Some((same, pooled)) if *same == string => *pooled,
-            slot => {
-                pool.push_value(string)?;
-                slot.insert((string, pool.len() as u32 - 1)).1
-            }
-        };
+    let mut pooler =
+        Pooler::new(&mut column.pool, column.picks.len(), (offsets[offsets.len() - 1] - offsets[0]) as usize);
+    for pick in &mut column.picks {
+        *pick = pooler.pick(&bytes[offsets[*pick as usize] as usize..offsets[*pick as usize + 1] as usize])?;
     }
     Ok(())
+}
+
+/// Pools a frequent string once, since the encoder then hashes and compares it once too.
+struct Pooler<'a, 'p> {
+    pool: &'p mut Pool,
+    recent: Vec<Option<(&'a [u8], u32)>>,
+}
+
+impl<'a, 'p> Pooler<'a, 'p> {
+    fn new(pool: &'p mut Pool, strings: usize, bytes: usize) -> Self {
+        // Pages that stay untouched cost nothing, and growing would copy long strings again and again.
+        pool.bytes.reserve(bytes + strings * size_of::<u32>());
+        Self { pool, recent: vec![None; strings.next_power_of_two().min(RECENT_STRINGS)] }
+    }
+
+    #[inline]
+    fn pick(&mut self, string: &'a [u8]) -> Result<u32> {
+        let mask = self.recent.len() - 1;
+        Ok(match &mut self.recent[xxh3_64(string) as usize & mask] {
+            Some((same, pick)) if *same == string => *pick,
+            slot => {
+                self.pool.push_value(string)?;
+                slot.insert((string, self.pool.len() as u32 - 1)).1
+            }
+        })
+    }
 }

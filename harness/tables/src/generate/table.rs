@@ -12,14 +12,16 @@ use rayon::prelude::*;
 use super::files::Files;
 use super::merge::Merge;
 use super::narrow;
-use super::plan::{Plan, ROW_GROUP_BYTES};
+use super::plan::Plan;
 use super::run::{Run, Sorter};
 use super::spill::Spill;
 use crate::storage::Outbox;
 use crate::{Fingerprint, Manifest, Source, SourceTable};
 
-/// The most chunks for each thread between two writes of a layout that streams. Large ones make up just a row group.
-const WINDOW: u64 = 4;
+/// Between two writes of a layout that streams, each thread reads chunks of about this many bytes, and at least one.
+const WINDOW_BYTES: u64 = 48 << 20;
+/// The next chunks can be far larger than the last.
+const WINDOW_CHUNKS: u64 = 12;
 
 /// A layout of the table, and the empty folder to write it in.
 pub struct Target<'a> {
@@ -68,7 +70,7 @@ pub fn write(
             .map(|index| sort_chunk(source.chunk(table, index)?, &schema, &sorters, &advance))
             .collect::<Result<_>>()?;
         let largest = chunks.iter().flat_map(|chunk| &chunk.runs).map(|(run, _)| run.bytes).fold(1, u64::max);
-        window = threads * (ROW_GROUP_BYTES / largest).clamp(1, WINDOW) as usize;
+        window = threads * (WINDOW_BYTES / largest).clamp(1, WINDOW_CHUNKS) as usize;
         for chunk in chunks {
             fingerprint += chunk.fingerprint;
             for ((files, sorting), &order) in layouts.iter_mut().zip(&mut sorting).zip(&order_of) {

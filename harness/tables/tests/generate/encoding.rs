@@ -115,14 +115,14 @@ fn units_that_parquet_lacks_are_stored_in_ones_that_it_has() {
     let rows = batch([
         ("time", seconds.clone()),
         ("clock", Arc::new(Time32SecondArray::from(vec![0, 1, 86_399]))),
-        ("day", Arc::new(Date64Array::from(vec![-86_400_000, 0, 86_400_000]))),
+        ("day", Arc::new(Date64Array::from(vec![-86_400_000, 0, 129_600_000]))),
         ("wait", Arc::new(DurationSecondArray::from(vec![1, 2, 3]))),
         ("inner", Arc::new(StructArray::from(vec![(field, seconds as ArrayRef)]))),
     ]);
     let dir = tempdir().unwrap();
     let stored = read(dir.path(), &Memory::new([("t", rows)]).write(dir.path(), ""));
     assert_eq!(stored["time"].as_primitive::<TimestampMillisecondType>().value(0), -1000);
-    assert_eq!(stored["day"].data_type(), &DataType::Date32);
+    assert_eq!(stored["day"].as_primitive::<Int64Type>().value(2), 129_600_000);
 
     let beyond = batch([("time", Arc::new(TimestampSecondArray::from(vec![i64::MAX])))]);
     assert!(Memory::new([("u", beyond)]).error(dir.path(), "").contains("column `time`"));
