@@ -46,12 +46,17 @@ def measure():
 
 
 @pytest.fixture(scope="session")
-def small_files(shared, tmp_path_factory):
-    """Gives a table of small files, not to be changed. INPUT_CACHE names a folder that keeps them between runs."""
-    cache = Path(os.environ.get("INPUT_CACHE") or tmp_path_factory.mktemp("inputs"))
+def input_cache(tmp_path_factory):
+    """Where inputs are made. INPUT_CACHE names a folder that keeps them between runs."""
+    return Path(os.environ.get("INPUT_CACHE") or tmp_path_factory.mktemp("inputs"))
+
+
+@pytest.fixture(scope="session")
+def small_files(shared, input_cache):
+    """Gives a table of small files, not to be changed."""
 
     def table(format, files, rows):
-        folder = cache / f"{format}-{files}x{rows}"
+        folder = input_cache / f"{format}-{files}x{rows}"
         if not folder.exists():
             draft = folder.with_suffix(".draft")
             command = [sys.executable, shared / "peers/small_files.py", draft, files, rows, "--format", format]
