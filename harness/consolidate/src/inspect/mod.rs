@@ -194,8 +194,8 @@ impl Inspection {
 struct Footers {
     rows: u64,
     row_groups: usize,
-    /// For each file; `None` if it is damaged.
-    kinds: Vec<Option<u64>>,
+    /// For each file, its kind and what it merges as; `None` if it is damaged.
+    kinds: Vec<Option<(u64, u64)>>,
     /// Each kind by its id, with its number of files.
     schemas: BTreeMap<u64, (Arc<Description>, usize)>,
     notes: Vec<Note>,
@@ -207,7 +207,7 @@ impl Footers {
         for files in partition.files.chunks(1024) {
             let summaries: Vec<_> = files.par_iter().map(|file| summarizer.summarize(&partition.path(file))).collect();
             for (file, summary) in files.iter().zip(summaries) {
-                footers.kinds.push(summary.as_ref().ok().map(|summary| summary.kind.id));
+                footers.kinds.push(summary.as_ref().ok().map(|summary| (summary.kind.id, summary.merges_as)));
                 match summary {
                     Ok(summary) => {
                         footers.rows += summary.rows;
@@ -230,12 +230,12 @@ impl Footers {
     /// The files of `group` that would be merged with each other. As a merge does, this notes those that cannot be
     /// rewritten, and fails if no files have the columns to sort by.
     fn sets(&mut self, partition: &Partition, group: &Group, rewrites_lone: bool) -> Result<Vec<Vec<usize>>> {
-        let mut by_kind = BTreeMap::<_, Vec<_>>::new();
-        for (index, kind) in group.files.iter().filter_map(|&index| Some((index, self.kinds[index]?))) {
-            by_kind.entry(kind).or_default().push(index);
+        let mut by_kind = BTreeMap::new();
+        for (index, (kind, merges_as)) in group.files.iter().filter_map(|&index| Some((index, self.kinds[index]?))) {
+            by_kind.entry(merges_as).or_insert((kind, Vec::new())).1.push(index);
         }
         let (mut sets, mut unsortable) = (Vec::new(), None);
-        for (kind, files) in by_kind.into_iter().filter(|(_, files)| files.len() > 1 || rewrites_lone) {
+        for (kind, files) in by_kind.into_values().filter(|(_, files)| files.len() > 1 || rewrites_lone) {
             let (kind, _) = &self.schemas[&kind];
             let Some(reason) = &kind.refusal else {
                 sets.push(files);

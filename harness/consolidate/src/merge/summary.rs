@@ -15,11 +15,12 @@ pub struct Summary {
     /// Or stripes.
     pub row_groups: usize,
     pub kind: Arc<Description>,
+    /// Files merge only if this is equal, unless they have no rows. A new codec makes it so for several kinds.
+    pub merges_as: u64,
 }
 
 /// What the files of one kind share.
 pub struct Description {
-    /// Files merge only if this is equal, unless they have no rows or are given a new codec.
     pub id: u64,
     pub codec: String,
     pub schema: String,
@@ -62,6 +63,11 @@ impl Summarizer {
             kinds().insert(id, kind.clone());
             kind
         });
-        Ok(Summary { rows: outline.rows, row_groups: outline.groups, kind })
+        Ok(Summary {
+            rows: outline.rows,
+            row_groups: outline.groups,
+            kind,
+            merges_as: outline.identity.under(&self.options).digest(),
+        })
     }
 }

@@ -73,3 +73,13 @@ fn a_dry_run_refuses_what_the_run_would_and_writes_nothing() {
     }
     assert_eq!(fixture.names(".."), ["t", "taken"]);
 }
+
+#[test]
+fn a_dry_run_foresees_that_a_new_codec_joins_two() {
+    let mut fixture = Fixture::with(&["a.parquet"]);
+    fixture.options.codec = Some(Codec::Zstd);
+    copy(&fixture, "../out").unwrap();
+    fs::rename(fixture.path("../out").join(&fixture.names("../out")[0]), fixture.path("b.parquet")).unwrap();
+    let foreseen = preview(&fixture.path(""), None, &fixture.options, &ProgressBar::hidden()).unwrap().0.total;
+    assert_eq!((foreseen.files_after, fixture.run().files_after), (1, 1));
+}
