@@ -24,6 +24,10 @@ const BATCH_ROWS: usize = 16_384;
 /// Rows from which to judge how much memory a file's take. Its own sizes are those after encoding.
 const TRIAL_ROWS: usize = 1024;
 
+/// Rows with this much text are sized by its full length. Other rows' sizes decide which of them a sample has, so they
+/// must stay as they are from release to release.
+const LONG_TEXT_BYTES: u64 = 1024;
+
 pub struct Columnar {
     paths: Vec<PathBuf>,
     format: Format,
@@ -150,15 +154,17 @@ impl Footer {
         })
     }
 
-    /// The rows and bytes of each row group or stripe. Strings count at their full length where the writer noted it,
+    /// The rows and bytes of each row group or stripe. Long text counts in full where the writer noted it,
     /// since a dictionary or a codec can hide nearly all of it.
     fn groups(&self) -> Vec<(u64, u64)> {
         let sum = |sizes: &mut dyn Iterator<Item = i64>| sizes.fold(0, i64::saturating_add).max(0) as u64;
+        let if_long = |text: u64, rows: u64| if text / rows.max(1) >= LONG_TEXT_BYTES { text } else { 0 };
         match self {
             Self::Parquet(footer) => (footer.metadata().row_groups().iter())
                 .map(|group| {
                     let text = sum(&mut group.columns().iter().filter_map(|it| it.unencoded_byte_array_data_bytes()));
-                    (group.num_rows() as u64, text.max(group.total_byte_size() as u64))
+                    let rows = group.num_rows() as u64;
+                    (rows, (group.total_byte_size() as u64).max(if_long(text, rows)))
                 })
                 .collect(),
             Self::Orc(tail) => {
@@ -170,7 +176,7 @@ impl Footer {
                         .or_else(|| column.binary_statistics.as_ref()?.sum)
                 };
                 let text = sum(&mut tail.footer.statistics.iter().filter_map(lengths));
-                let row_bytes = text / tail.footer.number_of_rows().max(1);
+                let row_bytes = if_long(text, tail.footer.number_of_rows()) / tail.footer.number_of_rows().max(1);
                 (tail.footer.stripes.iter())
                     .map(|stripe| (stripe.number_of_rows(), stripe.data_length()))
                     .map(|(rows, stored)| (rows, stored.max(rows.saturating_mul(row_bytes))))
