@@ -36,7 +36,7 @@ fn suite(sides: &[Side; 2], rules: &Rules, suite_scope: Scope, query_scope: Scop
         query_names(sides).into_iter().map(|query| screen(sides, query, rules)).unzip();
     for (row, times) in queries.iter_mut().zip(&times) {
         if let Some(times) = times {
-            judge_query(row, sides, times, rules, query_scope);
+            judge_times(row, &[times], rules, query_scope);
         }
         if row.verdict.is_regression() {
             row.plan_diff = plan_diff(sides, row);
@@ -129,17 +129,19 @@ fn counters(cell: &Cell) -> Figures {
     Figures { seconds: None, files_read: cell.files_read, bytes_read: cell.bytes_read }
 }
 
-/// Judges a query by `times`, or by its mean times if only they show a slowdown.
-fn judge_query(row: &mut Row, sides: &[Side; 2], times: &Times, rules: &Rules, scope: Scope) {
-    let query = row.query.as_deref().unwrap_or_default();
-    let means = sides.each_ref().map(|side| by_process(side.cell(query), |process| process.mean));
-    let is_intermittent = (paired(&[times]).zip(paired(&[&means])))
-        .is_some_and(|(fastest, mean)| rules.is_intermittent(&fastest, &mean, scope));
-    judge_times(row, &[if is_intermittent { &means } else { times }], rules, scope);
-    if is_intermittent {
-        let cause = "Some executions are slow and the fastest are not, so these are mean times.".to_owned();
-        row.reason = Some([cause].into_iter().chain(row.reason.take()).join(" "));
-    }
+/// A sentence on the queries of a gate whose mean times show a slowdown that their fastest, which are judged, do not.
+pub fn hidden_slowdowns(sides: &[Side; 2], rules: &Rules) -> Option<String> {
+    let slowdown = |query: &str| {
+        let difference =
+            |time: fn(&Process) -> f64| paired(&[&sides.each_ref().map(|side| by_process(side.cell(query), time))]);
+        let ratio = rules.hidden_slowdown(&difference(|it| it.fastest)?, &difference(|it| it.mean)?)?;
+        Some(format!("{} ({})", name(query), format::factor(ratio)))
+    };
+    let queries = format::list(query_names(sides).into_iter().filter_map(slowdown), 5);
+    let candidate = name(&sides[1].config.to_string());
+    (!queries.is_empty()).then(|| {
+        format!("Verdicts rest on the fastest executions. On {candidate} the mean time has grown more for {queries}.")
+    })
 }
 
 /// Judges the geometric mean of some queries, which may be one. Lost pruning stays the row's verdict.

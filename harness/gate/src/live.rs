@@ -75,6 +75,7 @@ impl Gate {
         let names = self.names.each_ref().map(String::as_str);
         let mut comparison = Comparison::new(&run.record.workload.name, names, rules, judge::suites(&sides, &rules));
         comparison.notes = sides.iter().flat_map(|[base, candidate]| base.differences(candidate)).unique().collect();
+        comparison.notes.extend(sides.iter().filter_map(|sides| judge::hidden_slowdowns(sides, &rules)));
         if comparison.verdict == Conclusion::Undecided {
             comparison.budget_needed_seconds = growth(&comparison.suites).map(|growth| growth * spent.as_secs_f64());
         }

@@ -62,11 +62,10 @@ impl<'a> Side<'a> {
         same_engines && digests.is_some_and(|(before, after)| before.columns == after.columns && before != after)
     }
 
-    fn has_counters(&self) -> bool {
-        self.position
-            .iter()
-            .flat_map(|&own| self.cells.of(own))
-            .any(|cell| cell.files_read.or(cell.bytes_read).is_some())
+    /// Only completed cells have counters, so a side without any is not known to lack them.
+    fn lacks_counters(&self) -> bool {
+        let cells = self.position.iter().flat_map(|&own| self.cells.of(own)).filter(|cell| cell.is_completed());
+        cells.map(|cell| cell.files_read.or(cell.bytes_read).is_none()).min().unwrap_or(false)
     }
 
     /// Why the times of the same job do not compare.
@@ -137,7 +136,7 @@ impl<'a> Side<'a> {
         }
         if self.shares_engine(candidate) {
             notes.extend(changed_settings(before, after));
-            notes.extend([self, candidate].into_iter().find(|side| !side.has_counters()).map(|side| {
+            notes.extend([self, candidate].into_iter().find(|side| side.lacks_counters()).map(|side| {
                 format!("{} reports no files or bytes read, so pruning is not checked.", name(&side.config.engine))
             }));
         } else {

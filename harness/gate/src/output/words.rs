@@ -67,7 +67,9 @@ fn advice(comparison: &Comparison) -> Option<String> {
 pub fn method(comparison: &Comparison) -> String {
     let rules = &comparison.rules;
     let design = match rules.design {
-        Design::Sequential => "The sides ran in interleaved pairs of processes.".into(),
+        Design::Sequential => {
+            "The sides ran in interleaved pairs of processes, and the fastest execution in each counts.".into()
+        }
         Design::Fixed { drift } => {
             format!("The runs were measured apart, and may drift by {}.", format::percent(drift))
         }

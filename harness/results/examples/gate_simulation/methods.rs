@@ -52,8 +52,7 @@ impl<N: Noise> Experiment<N> {
         self.rates(truth, |trial| {
             let suite = sample_until_decided(&rules, 1, self.queries, trial).expect("a trial never fails").remove(0);
             let alarm = trial.alarms(&rules, &suite);
-            let scope = Scope::Query { among: self.queries };
-            let queries = (0..self.queries).map(|query| (suite.query(query, &rules, scope), scope));
+            let queries = (0..self.queries).map(|query| (suite.query(query), Scope::Query { among: self.queries }));
             let mut judged = queries.chain([(suite.suite(), Scope::Suite { among: 1 })]);
             let open =
                 judged.any(|(difference, scope)| difference.is_none_or(|it| rules.change(&it, scope).may_be_slower));
@@ -148,8 +147,7 @@ impl<N: Noise> Trial<N> {
     }
 
     fn alarms(&self, rules: &Rules, suite: &PairedSuite) -> bool {
-        let scope = Scope::Query { among: self.queries };
-        let queries = self.suspects().map(|query| (suite.query(query, rules, scope), scope));
+        let queries = self.suspects().map(|query| (suite.query(query), Scope::Query { among: self.queries }));
         let whole = (!matches!(self.truth, Truth::OneQuery(_))).then(|| (suite.suite(), Scope::Suite { among: 1 }));
         (whole.into_iter().chain(queries))
             .any(|(difference, scope)| difference.is_some_and(|it| rules.decide(&it, scope) == Decision::Slower))

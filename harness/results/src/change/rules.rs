@@ -93,14 +93,10 @@ impl Rules {
         }
     }
 
-    /// Whether a query is to be judged by its `mean` times, since they show a slowdown that its `fastest` do not.
-    ///
-    /// Means are the noisier, so only one that is beyond both the resolution and its own interval counts.
-    pub fn is_intermittent(&self, fastest: &Difference, mean: &Difference, scope: Scope) -> bool {
-        self.design == Design::Sequential
-            && mean.mean - fastest.mean.max(0.0) > self.resolution.ln_1p()
-            && mean.mean > self.margin(mean)
-            && self.decide(fastest, scope) != Decision::Slower
+    /// The ratio of a query's `mean` times, if they show a slowdown beyond the resolution that its `fastest` do not.
+    pub fn hidden_slowdown(&self, fastest: &Difference, mean: &Difference) -> Option<f64> {
+        (mean.mean - fastest.mean.max(0.0) > self.resolution.ln_1p() && mean.mean > self.margin(mean))
+            .then(|| mean.mean.exp())
     }
 
     /// The figures behind a decision.
@@ -200,6 +196,12 @@ mod tests {
     fn a_likely_gain_is_undecided_but_no_risk() {
         let change = sequential().change(&difference(0.9, 0.08, 8), QUERY);
         assert!(change.processes_needed.is_some() && !change.may_be_slower);
+    }
+
+    #[test]
+    fn means_show_a_hidden_slowdown_only_beyond_their_noise() {
+        let hidden = |noise| sequential().hidden_slowdown(&difference(1.0, 0.01, 6), &difference(2.0, noise, 6));
+        assert_eq!([hidden(0.2).map(f64::round), hidden(2.0)], [Some(2.0), None]);
     }
 
     #[test]

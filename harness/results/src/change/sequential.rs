@@ -3,7 +3,6 @@
 use anyhow::Result;
 
 use super::{Decision, Difference, Moments, Rules, Scope};
-use crate::mean;
 
 /// Measured executions of a query in each process, after one warm-up.
 ///
@@ -16,18 +15,14 @@ pub fn base_goes_first(round: u32) -> bool {
     round.is_multiple_of(2)
 }
 
-/// One query in one process of each side: the logarithms of the candidate's times over the base's.
+/// One query in one process of each side.
 #[derive(Debug, Clone, Copy)]
-pub struct Pair {
-    fastest: f64,
-    mean: f64,
-}
+pub struct Pair(f64);
 
 impl Pair {
     /// From the seconds of each side's measured executions.
     pub fn new(base: &[f64], candidate: &[f64]) -> Self {
-        let [before, after] = [base, candidate].map(|side| Self::time(mean(side.iter().copied()).as_slice()));
-        Self { fastest: (Self::time(candidate) / Self::time(base)).ln(), mean: (after / before).ln() }
+        Self((Self::time(candidate) / Self::time(base)).ln())
     }
 
     /// The time that stands for a process. A timer that reads zero counts as a microsecond.
@@ -39,15 +34,15 @@ impl Pair {
 /// The pairs of one base and one candidate so far.
 #[derive(Debug, Clone)]
 pub struct PairedSuite {
-    /// Of the fastest times and of the means. `None` for a query that was given up.
-    queries: Vec<Option<[Moments; 2]>>,
+    /// `None` for a query that was given up.
+    queries: Vec<Option<Moments>>,
     /// The rounds that ran every query. Only they measure the suite.
     full_rounds: Vec<Vec<Option<Pair>>>,
 }
 
 impl PairedSuite {
     pub fn new(queries: usize) -> Self {
-        Self { queries: vec![Some(Default::default()); queries], full_rounds: Vec::new() }
+        Self { queries: vec![Some(Moments::default()); queries], full_rounds: Vec::new() }
     }
 
     /// Adds a pair of processes. A query without a pair failed, and is given up.
@@ -56,10 +51,7 @@ impl PairedSuite {
         for (query, pair) in round {
             pairs[query] = pair;
             match (&mut self.queries[query], pair) {
-                (Some([fastest, means]), Some(pair)) => {
-                    fastest.push(pair.fastest);
-                    means.push(pair.mean);
-                }
+                (Some(ratios), Some(Pair(ratio))) => ratios.push(ratio),
                 (ratios, _) => *ratios = None,
             }
         }
@@ -68,18 +60,15 @@ impl PairedSuite {
         }
     }
 
-    /// The difference by which a query is judged.
-    pub fn query(&self, query: usize, rules: &Rules, scope: Scope) -> Option<Difference> {
-        let [fastest, means] = self.queries[query].as_ref()?;
-        let (fastest, mean) = (Difference::paired(fastest)?, Difference::paired(means)?);
-        Some(if rules.is_intermittent(&fastest, &mean, scope) { mean } else { fastest })
+    pub fn query(&self, query: usize) -> Option<Difference> {
+        Difference::paired(self.queries[query].as_ref()?)
     }
 
     /// The geometric mean of the queries. It is taken within each round, because they share its noise.
     pub fn suite(&self) -> Option<Difference> {
         self.timed().next()?;
         let mean = |round: &Vec<Option<Pair>>| {
-            self.timed().filter_map(|query| round[query]).map(|pair| pair.fastest).collect::<Moments>().mean()
+            self.timed().filter_map(|query| round[query]).map(|Pair(ratio)| ratio).collect::<Moments>().mean()
         };
         Difference::paired(&self.full_rounds.iter().map(mean).collect())
     }
@@ -94,7 +83,7 @@ impl PairedSuite {
             difference.is_none_or(|difference| rules.decide(&difference, scope) == Decision::Undecided)
         };
         let all = is_open(self.suite(), suites);
-        self.timed().filter(|&query| all || is_open(self.query(query, rules, queries), queries)).collect()
+        self.timed().filter(|&query| all || is_open(self.query(query), queries)).collect()
     }
 }
 
@@ -162,8 +151,7 @@ mod tests {
         let rules = Rules::new(0.03, Design::Sequential);
         let mut script = Script { candidate, budget, asked: Vec::new() };
         let suite = sample_until_decided(&rules, 1, 20, &mut script).unwrap().remove(0);
-        let scope = Scope::Query { among: 20 };
-        let decide = |query| Some(rules.decide(&suite.query(query, &rules, scope)?, scope));
+        let decide = |query| Some(rules.decide(&suite.query(query)?, Scope::Query { among: 20 }));
         ((0..20).map(decide).collect(), script.asked)
     }
 
@@ -178,19 +166,6 @@ mod tests {
         assert_eq!(decisions[2..4], [Some(Decision::Unchanged), Some(Decision::Slower)]);
         assert!(asked[..6].iter().all(|queries| queries.len() == 20));
         assert!(asked.len() > 10 && asked[6..].iter().all(|queries| queries == &[3]));
-    }
-
-    #[test]
-    fn a_slowdown_of_one_execution_in_three_is_caught_and_a_single_stall_is_not() {
-        let (rules, scope) = (Rules::new(0.03, Design::Sequential), Scope::Query { among: 20 });
-        let decide = |pairs, slowest: fn(u32) -> f64| {
-            let mut suite = PairedSuite::new(1);
-            (0..pairs).for_each(|round| suite.push([(0, Some(Pair::new(&[1.0; 3], &[1.0, slowest(round), 1.0])))]));
-            rules.decide(&suite.query(0, &rules, scope).unwrap(), scope)
-        };
-        let often = |round| 4.0 * wobble(round, 1.2);
-        assert_eq!([decide(6, often), decide(12, often)], [Decision::Undecided, Decision::Slower]);
-        assert_eq!(decide(6, |round| if round == 2 { 50.0 } else { 1.0 }), Decision::Unchanged);
     }
 
     #[test]

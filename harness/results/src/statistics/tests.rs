@@ -91,7 +91,7 @@ fn unequal_noise_makes_few_false_findings_among_all_pairs() {
         let all = all.map(|own| Estimate::among(&own, pooled.without(&own)).unwrap());
         (0..8).any(|a| (0..a).any(|b| Speedup::new(&all[a], &all[b], 0.03 / 28.0).is_measurable()))
     };
-    assert!((0..1000).filter(finds).count() <= 50);
+    assert!((0..1000).filter(finds).count() <= 40);
 }
 
 #[test]
