@@ -23,6 +23,9 @@ const GROWTH: u64 = 3;
 /// Until a table has been written once, that is taken to last so many times as long as reading it.
 const WRITING_PER_READING: f64 = 2.0;
 
+/// `consolidate` leaves files of this size alone, unless it is given a larger target.
+const SMALL_FILE: u64 = 96 << 20;
+
 pub struct Search<'a> {
     // It ends first, while its engines' files are still there.
     pub bench: Bench,
@@ -58,7 +61,10 @@ impl Search<'_> {
         if table.chosen.as_ref().is_some_and(|chosen| chosen.layout.format != plain.format) {
             Step::ALL.into_iter().try_for_each(|step| self.take_step(table, probe, step, &plain, &mut known))?;
         }
-        table.merged = table.trials.iter().find(|trial| trial.layout == plain).map(|trial| trial.name.clone());
+        let Files { partitions, files, bytes, .. } = table.baseline;
+        let merges = |trial: &&Trial| trial.layout == plain && trial.files.partitions == partitions;
+        table.merged =
+            table.trials.iter().find(merges).filter(|_| bytes < files * SMALL_FILE).map(|it| it.name.clone());
         Ok(())
     }
 

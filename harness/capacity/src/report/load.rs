@@ -42,7 +42,7 @@ pub fn add(page: &mut Page, run: &Run, steps: &[Figures], settings: &LoadStudy) 
         pause(settings)
     ))];
     blocks.extend([true, false].into_iter().filter_map(|closed| latency(page, &configs, closed, settings)));
-    blocks.extend(throughput(page, &configs));
+    blocks.extend(throughput(page, &configs, settings));
     blocks.extend(percentiles(page, &configs));
     blocks
         .extend(configs.iter().map(|(config, steps)| Block::details(page.name(config), vec![table(steps, settings)])));
@@ -142,13 +142,15 @@ fn latency(page: &Page, configs: &[(&Config, Steps)], closed: bool, settings: &L
     chart(id, title, subtitle.into(), lines, (!closed).then_some(Unit::Number))
 }
 
-fn throughput(page: &Page, configs: &[(&Config, Steps)]) -> Option<Block> {
-    let point =
-        |figures: &&Figures| point(figures.step.load.size(), figures.throughput).filter(|_| figures.failed == 0);
-    let points = configs.iter().map(|(config, steps)| (*config, rising(steps, true).iter().map(point).collect()));
-    let lines = page.lines(("Users", "Queries completed each second", Unit::Number), points);
-    let subtitle = "Where a line levels off, more users only wait longer.";
-    chart("load-throughput", "Throughput as users are added", subtitle.into(), lines, None)
+/// As points, since a line would double back where more load completes no more.
+fn throughput(page: &Page, configs: &[(&Config, Steps)], settings: &LoadStudy) -> Option<Block> {
+    let points = |steps: &Steps| {
+        steps.iter().flat_map(|step| [step.latency.and_then(|latency| point(step.throughput, latency)), None]).collect()
+    };
+    let axes = ("Queries completed each second", &*format!("p{} latency", settings.percentile), Unit::Seconds);
+    let lines = page.lines(axes, configs.iter().map(|(config, steps)| (*config, points(steps))));
+    let subtitle = "Each point is a number of users or a rate. Where they pile up, more load only waits longer.";
+    chart("load-throughput", "Throughput and latency", subtitle.into(), lines, Some(Unit::Number))
 }
 
 fn percentiles(page: &Page, configs: &[(&Config, Steps)]) -> Option<Block> {

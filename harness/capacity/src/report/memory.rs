@@ -103,7 +103,11 @@ fn finding(page: &mut Page, sweep: &Sweep, data: f64, speedup: impl Fn(usize) ->
             evidence.extend((holding == sweep.limits.len()).then(|| "No lower limit was tried.".into()));
             format!("{engine} finishes {all} in {}{own}{process}.", describe(sweep.limits[limit], data))
         }
-        None => format!("{engine} does not finish {all} in {}, the largest limit.", describe(sweep.limits[0], data)),
+        None => format!(
+            "{engine} fails on {} of its {all} in {}, the largest limit.",
+            sweep.failures(0).len(),
+            describe(sweep.limits[0], data)
+        ),
     };
     let impossible = sweep.queries.iter().filter(|query| query.unlimited.ending != Ending::Finished);
     let impossible = list(impossible.map(|query| name(&query.query)), 3);

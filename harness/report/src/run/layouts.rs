@@ -52,9 +52,8 @@ fn fastest(analysis: &Analysis, standings: &[Standing]) -> Option<(Weight, Findi
         layout(standing.best) == wanted
             || standing.gaps.iter().filter(is_level).any(|it| layout(it.candidate) == wanted)
     };
-    let (mut leaders, mut behind) =
-        (standings.iter().map(|it| layout(it.best)).unique().collect_vec(), analysis.layouts());
-    leaders.retain(|layout| standings.iter().all(|standing| is_in_front(standing, layout)));
+    let (firsts, mut behind) = (standings.iter().map(|it| layout(it.best)).unique().collect_vec(), analysis.layouts());
+    let is_disputed = !firsts.iter().any(|layout| standings.iter().all(|standing| is_in_front(standing, layout)));
     let is_behind = |standing: &Standing, wanted: &str| {
         standing.gaps.iter().any(|gap| layout(gap.candidate) == wanted && gap.speedup.is_measurable())
     };
@@ -64,17 +63,17 @@ fn fastest(analysis: &Analysis, standings: &[Standing]) -> Option<(Weight, Findi
         true => format!("{word} engine"),
         false => names(standings.iter().map(|standing| standing.engine)),
     };
-    let headline = match leaders[..] {
+    let headline = match firsts[..] {
         _ if !verdicts.contains(&Verdict::Slower) && verdicts.contains(&Verdict::TooNoisy) => {
             "The run is too noisy to rank the layouts.".into()
         }
         _ if !verdicts.contains(&Verdict::Slower) => format!("No layout is measurably the fastest on {}.", on("any")),
-        [] => "The fastest layout depends on the engine.".into(),
+        _ if is_disputed => "The fastest layout depends on the engine.".into(),
         [only] if is_clear => format!("{} is the fastest layout on {}.", name(only), on("every")),
-        _ if behind.is_empty() => format!("No layout is measurably faster than {} on {}.", names(leaders), on("any")),
+        _ if behind.is_empty() => format!("No one layout is clearly the fastest on {}.", on("every")),
         _ => {
-            let verb = if leaders.len() == 1 { "leads" } else { "lead" };
-            format!("{} {verb} on {}, ahead of {}.", names(leaders), on("every"), names(behind))
+            let firsts = firsts.iter().map(|layout| name(layout)).join(" or ");
+            format!("On {}, {firsts} comes first, measurably ahead of {}.", on("every"), names(behind))
         }
     };
     let sentence = |standing: &Standing| {

@@ -15,8 +15,9 @@ pub fn topic(analysis: &Analysis) -> Topic {
     let Some(clearest) = contests.iter().max_by(|a, b| strength(a).total_cmp(&strength(b))) else {
         return Topic::default();
     };
-    // Of several engines' layouts, their own topic has said that much.
-    if analysis.engines().len() > 1 && !clearest.speedup.is_measurable() {
+    let turning_points = sweeps::turning_points(analysis, clearest);
+    // On several engines, the topic of layouts has said the rest.
+    if analysis.engines().len() > 1 && turning_points.is_none() {
         return Topic::default();
     }
     let engines = |verdict| {
@@ -35,8 +36,7 @@ pub fn topic(analysis: &Analysis) -> Topic {
         (Some(loses), Some(wins)) => format!("Partitioning wins {scale} on {wins}, and loses on {loses}."),
     };
     let weight = Weight::of(&clearest.speedup);
-    let evidence =
-        contests.iter().map(|contest| sentence(analysis, contest)).chain(sweeps::turning_points(analysis, clearest));
+    let evidence = contests.iter().map(|contest| sentence(analysis, contest)).chain(turning_points);
     let (weight, found) = finding(weight, headline, evidence);
     Topic::default().with([(weight, Finding { section: Some("latency"), ..found })])
 }

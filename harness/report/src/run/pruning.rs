@@ -57,10 +57,10 @@ fn across_layouts(analysis: &Analysis, effects: &[&Effect], groups: &Groups) -> 
     let (weight, headline) = match (gain.or(loss.filter(|_| group.is_none())), group) {
         (Some(effect), _) => {
             let (layout, storage) = (name(layout(effect)), analysis.on_storage(effect.base));
-            (effect.weight(), format!("{} make {layout} {}{on}{storage}.", subject(effect), change(effect.factor())))
+            (effect.weight(), format!("{} make {layout} {}{on}{storage}.", subject(&[effect]), change(effect.factor())))
         }
         (None, Some((_, _, speedup))) => {
-            (Weight::Difference(speedup.factor), format!("Runtime filters speed up only some queries{on}."))
+            (Weight::Difference(speedup.factor), format!("{} speed up only some queries{on}.", subject(effects)))
         }
         _ if has(effects[0], Verdict::Untested) => {
             (Weight::Aside, format!("What runtime filters do to latency{on} is untested."))
@@ -99,10 +99,11 @@ fn across_engines(analysis: &Analysis, effects: &[&Effect], groups: &Groups) -> 
     let (weight, headline) = match gains.first() {
         Some(greatest) => {
             let gains = gains.iter().map(|it| format!("{} by up to {}", name(engine(it)), factor(it.factor())));
-            (greatest.weight(), format!("{} speed up {}.", subject(greatest), list(gains.chain(partly), LISTED)))
+            let partly = partly.map(|partly| format!(", and {partly}")).unwrap_or_default();
+            (greatest.weight(), format!("{} speed up {} overall{partly}.", subject(effects), list(gains, LISTED)))
         }
         None if partly.is_some() => {
-            (Weight::Difference(1.0), format!("Runtime filters speed up only {}.", partly.unwrap_or_default()))
+            (Weight::Difference(1.0), format!("{} speed up only {}.", subject(effects), partly.unwrap_or_default()))
         }
         None if !losers.is_empty() => (
             Weight::NoDifference,
@@ -129,13 +130,17 @@ fn across_engines(analysis: &Analysis, effects: &[&Effect], groups: &Groups) -> 
 fn on_engine(analysis: &Analysis, effects: &[&Effect]) -> String {
     let layout = |effect: &Effect| analysis.config(effect.base).layout.as_str();
     let with = |verdict| effects.iter().copied().filter(move |effect| has(effect, verdict));
-    let clause = |effect: &Effect| {
+    let variant = |effect: &&Effect| candidate(analysis, effect);
+    let result = |effect: &Effect| {
         let result = effect.comparison.map(|comparison| verdict(&comparison.speedup)).unwrap_or_default();
-        let layout = name(&analysis.marked(layout(effect), effect.base));
-        format!("{} makes {layout} {result}", name(&analysis.config(effect.candidate).variant))
+        format!("{} {result}", name(&analysis.marked(layout(effect), effect.base)))
     };
     let gains = with(Verdict::Faster).unique_by(|effect| layout(effect)).take(LISTED);
-    let mut clauses = gains.chain(with(Verdict::Slower).next_back()).map(clause).collect_vec();
+    let by_variant = gains.chain(with(Verdict::Slower).next_back()).chunk_by(variant);
+    let mut clauses = by_variant
+        .into_iter()
+        .map(|(variant, own)| format!("{variant} makes {}", list(own.map(result), LISTED)))
+        .collect_vec();
     let mut told = with(Verdict::Faster).chain(with(Verdict::Slower)).map(layout).collect_vec();
     let rest = [
         (Verdict::Untested, "untested"),
@@ -161,8 +166,18 @@ fn on_engine(analysis: &Analysis, effects: &[&Effect]) -> String {
 }
 
 /// The effect of a variant that changes more than the filters is not the filters' alone.
-fn subject(effect: &Effect) -> &'static str {
-    if effect.changes.len() > 1 { "Runtime filters and other settings" } else { "Runtime filters" }
+fn subject(effects: &[&Effect]) -> &'static str {
+    if effects.iter().any(|effect| effect.changes.len() > 1) {
+        "Runtime filters and other settings"
+    } else {
+        "Runtime filters"
+    }
+}
+
+/// The variant, with its changes if they are more than the filters.
+fn candidate(analysis: &Analysis, effect: &Effect) -> String {
+    let variant = name(&analysis.config(effect.candidate).variant);
+    if effect.changes.len() > 1 { format!("{variant} ({})", describe(&effect.changes)) } else { variant }
 }
 
 fn has(effect: &Effect, verdict: Verdict) -> bool {
@@ -171,11 +186,9 @@ fn has(effect: &Effect, verdict: Verdict) -> bool {
 
 fn sentence(analysis: &Analysis, effect: &Effect) -> String {
     let place = analysis.marked(&analysis.config(effect.base).layout, effect.base);
-    let variant = |config: usize| name(&analysis.config(config).variant);
     let result = effect.comparison.map(|comparison| verdict(&comparison.speedup)).unwrap_or_default();
-    let also = if effect.changes.len() > 1 { format!(" ({})", describe(&effect.changes)) } else { String::new() };
-    let (candidate, base) = (variant(effect.candidate), variant(effect.base));
-    format!("On {}, {candidate}{also} against {base}: {result}{}.", name(&place), effect.reads(analysis))
+    let (candidate, base) = (candidate(analysis, effect), name(&analysis.config(effect.base).variant));
+    format!("On {}, {candidate} against {base}: {result}{}.", name(&place), effect.reads(analysis))
 }
 
 /// Each effect on each label's queries, or on each query where there are no labels.

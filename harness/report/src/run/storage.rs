@@ -106,7 +106,8 @@ fn cost(analysis: &Analysis, bills: &[Bill]) -> Option<(Weight, Finding)> {
         let first = analysis.first_traffic(bill.config).filter(|_| !warm.is_empty());
         let first = first.map(|first| format!("; a process's first makes {}", requests(first.requests())));
         let (on, first) = (analysis.name(bill.config), first.unwrap_or_default());
-        format!("The average query on {on} makes {all} requests for {read}{first}.")
+        let noun = if all == "1" { "request" } else { "requests" };
+        format!("The average query on {on} makes {all} {noun} for {read}{first}.")
     };
     let share = |bill: &Bill| bill.traffic.throttled / bill.traffic.requests();
     let throttled =

@@ -141,7 +141,7 @@ fn engines_are_ranked_on_what_all_completed() {
             "duckdb is the fastest engine, at 25.0 ms per query.",
             "On the 2 queries that all of them completed",
             "Not ranked, for completing too few queries: missing.",
-            "Runtime filters speed up duckdb by up to 4.0×.",
+            "Runtime filters speed up duckdb by up to 4.0× overall.",
             "On clickhouse: no measurable difference on daily.",
             "clickhouse read every file.",
             "not official TPC results",
@@ -252,9 +252,8 @@ fn engines_that_disagree_each_get_their_own_layout_and_filters() {
             "But a new process's first query takes 9.0",
             "2. The fastest layout depends on the engine.",
             "On a, flat takes 100 ms; daily is 2.0× slower (",
-            "Partitioning wins at this scale on b and c, and loses on a.",
-            "Runtime filters speed up b by up to 4.0× and c by up to 2.0×.",
-            "; on makes flat 1.50× slower",
+            "Runtime filters speed up b by up to 4.0× and c by up to 2.0× overall.",
+            ") and flat 1.50× slower",
         ],
     );
 }
@@ -269,4 +268,15 @@ fn one_erratic_configuration_keeps_a_tie_from_being_called() {
         );
     });
     assert_says(&summary(&run), &["too noisy to rank"]);
+}
+
+#[test]
+fn layouts_that_share_the_lead_are_set_against_those_behind_on_every_engine() {
+    let script = exact(json!({"layouts": {"x": {}, "y": {}, "z": {}}, "engines": {"a": {}, "b": {}}}));
+    let run = script.run(|sample| match (sample.config.engine.as_str(), sample.config.layout.as_str()) {
+        ("a", "y") | ("b", "x") => slow(sample, 1.01),
+        (_, "z") => slow(sample, 3.0),
+        _ => {}
+    });
+    assert_says(&summary(&run), &["comes first, measurably ahead of z.", "y takes 101 ms (within the noise)"]);
 }
