@@ -26,7 +26,7 @@ const TRIAL_ROWS: usize = 1024;
 
 /// Rows with this much text are sized by its full length. Other rows' sizes decide which of them a sample has, so they
 /// must stay as they are from release to release.
-const LONG_TEXT_BYTES: u64 = 1024;
+pub const LONG_TEXT_BYTES: u64 = 1024;
 
 pub struct Columnar {
     paths: Vec<PathBuf>,

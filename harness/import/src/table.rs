@@ -16,7 +16,7 @@ use rand::RngExt;
 use rand_pcg::Pcg64;
 use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::columnar::Columnar;
+use crate::columnar::{Columnar, LONG_TEXT_BYTES};
 use crate::conform::{conform, parse};
 use crate::definition::Options;
 use crate::find::Found;
@@ -104,7 +104,11 @@ impl OwnTable {
     }
 
     pub fn identity(&self) -> String {
-        format!("{} from files {:016x}, scale {}", self.name, self.digest, self.share)
+        // Which rows a sample has follows from the chunks, and those of long rows from an estimate of their size.
+        let has_long_rows = self.pieces.iter().any(|piece| piece.bytes / piece.rows.max(1) >= LONG_TEXT_BYTES);
+        let chunks =
+            if self.share < 1.0 && has_long_rows { format!(" of {} chunks", self.chunks.len()) } else { String::new() };
+        format!("{} from files {:016x}, scale {}{chunks}", self.name, self.digest, self.share)
     }
 
     pub fn stored(&self) -> Option<&Table> {
