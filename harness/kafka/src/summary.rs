@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use itertools::Itertools;
-use layoutbench_report::format::{bytes, count, counted, list, seconds};
+use layoutbench_spec::format::{bytes, count, counted, list, seconds};
 use layoutbench_spec::{Flusher, Ingest};
 use layoutbench_tables::Fingerprint;
 use serde::Serialize;

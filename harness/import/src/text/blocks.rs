@@ -12,7 +12,7 @@ use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use rustix::buffer::spare_capacity;
-use rustix::io::pread;
+use rustix::io::{pread, retry_on_intr};
 
 use super::cell::PADDING;
 use crate::find::OTHER_COMPRESSIONS;
@@ -204,7 +204,7 @@ pub fn read_range(file: &File, range: &Range<u64>) -> Result<Vec<u8>> {
     let mut text = Vec::with_capacity(length + 1 + PADDING);
     while text.len() < length {
         let offset = range.start + text.len() as u64;
-        ensure!(pread(file, spare_capacity(&mut text), offset)? > 0, "it has become shorter");
+        ensure!(retry_on_intr(|| pread(file, spare_capacity(&mut text), offset))? > 0, "it has become shorter");
     }
     text.truncate(length);
     Ok(text)

@@ -28,7 +28,7 @@ pub struct Cell<'a> {
 /// One column of some rows.
 #[derive(Clone, Copy)]
 pub struct Cells<'a> {
-    text: &'a [u8],
+    pub text: &'a [u8],
     spans: &'a [Span],
     stride: usize,
     count: usize,

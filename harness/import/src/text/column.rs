@@ -196,6 +196,12 @@ impl Filler<'_> {
     }
 
     fn fill_texts(self, offsets: &mut Vec<i32>, bytes: &mut Vec<u8>) {
+        if offsets.len() == 1 {
+            // The first cells stand for all rows. Growing would copy long texts again and again.
+            let first: usize = self.cells.iter().map(|cell| cell.length() as usize).sum();
+            let expected = first * offsets.capacity() / self.cells.count().max(1);
+            bytes.reserve((expected + expected / 8).min(self.cells.text.len()) + SHORT_TEXT);
+        }
         for cell in self.cells.iter() {
             let end = bytes.len() + cell.length() as usize;
             if self.spelling.is_always_null(cell) {

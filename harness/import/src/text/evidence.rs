@@ -1,6 +1,7 @@
 //! What a column's cells have been, and the type in which none of them changes.
 
 use arrow::datatypes::{DataType, TimeUnit};
+use chrono::Month;
 
 use super::cell::{Cell, Cells, Spelling, boolean};
 use super::glance::{self, Head};
@@ -64,8 +65,8 @@ impl Evidence {
             return;
         }
         for (start, group) in cells.groups() {
-            let mut others = u64::MAX >> (glance::GROUP - group.count());
-            if self.seen & NUMBER != 0 && !spelling.has_integer_null {
+            let mut others = glance::all(group);
+            if self.seen & NUMBER != 0 && self.places == 0 && !spelling.has_integer_null {
                 // A short integer can tell nothing new but its length.
                 let (glance, longest) = glance::check(group, spelling.is_json, self.null);
                 self.typed += u64::from(glance.integers.count_ones());
@@ -91,7 +92,7 @@ impl Evidence {
         let is_new = seen & !self.seen & KINDS != 0;
         self.seen |= seen;
         if is_new && self.oddity.is_none() && self.data_type() == DataType::Utf8 {
-            let looks_typed = looks_typed(text);
+            let looks_typed = looks_typed(&without_months(text));
             self.oddity = Some(Oddity { shown: format!("{} ({})", cell.shown(), place()), looks_typed });
         }
     }
@@ -188,12 +189,19 @@ impl Evidence {
     pub fn why_text(&self) -> Option<String> {
         match &self.oddity {
             _ if !self.has_values() || self.data_type() != DataType::Utf8 => None,
-            Some(Oddity { shown, looks_typed }) if *looks_typed || self.typed >= self.texts => {
-                Some(format!("because of {shown}"))
-            }
+            Some(Oddity { shown, looks_typed }) if *looks_typed || self.typed >= self.texts => Some(format!(
+                "because of {shown}; a dataset file can set its `types`, `nulls`, `date_formats` or `decimal_comma`"
+            )),
             _ => (self.texts == 0).then(|| "because no other type holds all of its values".to_owned()),
         }
     }
+}
+
+/// `text` without the words that dates have, as in `31 Jan 2024 1:30 PM`.
+fn without_months(text: &[u8]) -> Vec<u8> {
+    let is_of_date = |word: &str| word.parse::<Month>().is_ok() || ["AM", "PM"].contains(&word);
+    let runs = text.chunk_by(|a, b| a.is_ascii_alphabetic() == b.is_ascii_alphabetic());
+    runs.filter(|run| !str::from_utf8(run).is_ok_and(is_of_date)).flatten().copied().collect()
 }
 
 /// Whether `text` is digits and signs, as numbers and dates are in any spelling.

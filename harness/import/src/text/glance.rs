@@ -5,8 +5,10 @@
 use multiversion::multiversion;
 
 use super::cell::{Cell, Cells, below, each};
+use super::number::eight_digits;
 
-pub const GROUP: usize = 64;
+/// A fuzzer's inputs are small, and should have several groups all the same.
+pub const GROUP: usize = if cfg!(fuzzing) { 2 } else { 64 };
 
 /// The length that stands for any cell that is not short.
 const LONG: u64 = 9;
@@ -62,19 +64,17 @@ impl Head {
         has_length & (below(self.digits(), 10) == each(0x80))
     }
 
+    /// The number of digits, and whether the first is a zero.
     #[inline(always)]
-    fn has_leading_zero(self) -> bool {
+    fn spelling(self) -> (u64, bool) {
         let sign = u64::from(self.is_negative());
-        (self.word >> (8 * sign) & 0xf == 0) & (self.length != sign + 1)
+        (self.length.wrapping_sub(sign), self.word >> (8 * sign) & 0xf == 0)
     }
 
     /// Nonsense unless it is an integer.
     #[inline(always)]
     fn value(self) -> i64 {
-        let digits = self.digits() & each(0xf);
-        let pairs = ((digits << 3) + (digits << 1) + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
-        let four = |pairs: u64| ((pairs & 0x00ff_00ff) * (1 + (100 << 16))) >> 16 & 0xffff;
-        let value = (four(pairs) * 10_000 + four(pairs >> 32)) as i64;
+        let value = eight_digits(self.digits() & each(0xf)) as i64;
         if self.is_negative() { -value } else { value }
     }
 }
@@ -87,14 +87,15 @@ pub struct Glance {
     pub others: u64,
 }
 
-/// Finds the integers without leading zeros, and the cells that are the same as `null`. Gives the longest integer's
-/// length too.
+/// Finds the integers without leading zeros, and the cells that are the same as `null`. Gives the most digits that one
+/// has too, of which zero has none.
 #[multiversion(targets("x86_64+avx2"))]
 pub fn check(group: Cells, is_json: bool, null: Head) -> (Glance, u32) {
     let mut longest = 0;
     let glance = look(group, is_json, null, |_, head| {
-        let is_plain = head.is_integer() & !head.has_leading_zero();
-        longest |= u64::from(is_plain) << (head.length & 0xf);
+        let (digits, starts_with_zero) = head.spelling();
+        let is_plain = head.is_integer() & (!starts_with_zero | (digits == 1));
+        longest |= u64::from(is_plain & !starts_with_zero) << (digits & 0xf);
         is_plain
     });
     (glance, longest.checked_ilog2().unwrap_or(0))
@@ -121,7 +122,13 @@ fn look(group: Cells, is_json: bool, null: Head, mut is_integer: impl FnMut(usiz
         glance.integers |= u64::from(is_integer(position, head)) << position;
         glance.nulls |= u64::from(head.is_same(null)) << position;
     }
-    Glance { others: !(glance.integers | glance.nulls) & u64::MAX >> (GROUP - count), ..glance }
+    Glance { others: !(glance.integers | glance.nulls) & all(group), ..glance }
+}
+
+/// A bit for each cell of a group.
+#[inline(always)]
+pub fn all(group: Cells) -> u64 {
+    u64::MAX >> (64 - group.count())
 }
 
 /// The positions of the bits that are set.

@@ -20,6 +20,7 @@ use super::json_syntax::{Splitter, offset};
 use super::shape::{MAX_COLUMNS, MAX_FIELDS, Shape, Shapes};
 
 const MAX_DEPTH: usize = 32;
+const RESERVED_ROWS: usize = 1024;
 
 /// The values that one column has, each with its row, in order of rows. NULLs are left out.
 type Values<'a> = Vec<(usize, &'a str)>;
@@ -185,7 +186,10 @@ impl<'a> Json<'a> {
                 if written_keys.get(position) != Some(&key) {
                     let entry = columns.entry(self.content(key)?);
                     position = entry.index();
-                    entry.or_default();
+                    // The first object's keys are likely those of all.
+                    entry.or_insert_with(|| {
+                        Vec::with_capacity(if row == objects[0].0 { objects.len().min(RESERVED_ROWS) } else { 0 })
+                    });
                     written_keys.resize(columns.len(), key);
                 }
                 let values = &mut columns[position];

@@ -192,3 +192,23 @@ pub fn offset(text: &str, part: &str) -> usize {
 fn closer(opener: u8) -> u8 {
     if opener == b'{' { b'}' } else { b']' }
 }
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+    use serde::de::IgnoredAny;
+
+    use super::*;
+    use crate::text::cell::PADDING;
+
+    #[test]
+    fn every_short_run_of_tokens_is_judged_as_serde_json_judges_it() {
+        let tokens = ["", "[", "]", "{\"\":", "}", ",", "\"", "\\", "0", "12345678", "-", ".", "e", " null"];
+        for parts in std::iter::repeat_n(tokens, 4).multi_cartesian_product() {
+            let array = format!("[{}]", parts.concat());
+            let text = format!("{array}\n{}", "\0".repeat(PADDING));
+            let is_sound = Splitter::new(&text).members(&text[..array.len()], |_, _| {}).is_ok();
+            assert_eq!(is_sound, serde_json::from_str::<IgnoredAny>(&array).is_ok(), "{array}");
+        }
+    }
+}

@@ -1,10 +1,15 @@
 //! Numbers as text spells them, read exactly.
 
+use super::cell::{below, each};
+
 /// The most digits that a decimal holds.
 pub const MAX_DIGITS: i32 = 38;
 
 /// Any number of this many digits survives as a float.
 const FLOAT_DIGITS: i32 = 15;
+
+/// Any number of this many digits fits 64 bits.
+const WORD_DIGITS: usize = 19;
 
 /// `digits` times ten to the `exponent`.
 #[derive(Debug, Clone, Copy)]
@@ -19,26 +24,18 @@ pub struct Number {
 }
 
 impl Number {
-    #[inline]
+    #[inline(always)]
     pub fn parse(text: &[u8], decimal_mark: u8) -> Option<Self> {
         let (sign, unsigned) = split_sign(text);
-        let (mut digits, mut length) = (0_i128, 0);
-        let mut take_digits = |text: &[u8]| {
-            let mut count = 0;
-            while let Some(digit @ b'0'..=b'9') = text.get(count) {
-                digits = digits.wrapping_mul(10).wrapping_add(i128::from(digit - b'0'));
-                length += i32::from(digits != 0);
-                count += 1;
-            }
-            count
-        };
-        let whole = take_digits(unsigned);
+        let (whole, short) = take_digits(unsigned, 0);
         let has_mark = unsigned.get(whole) == Some(&decimal_mark);
-        let places = if has_mark { take_digits(&unsigned[whole + 1..]) } else { 0 };
-        let rest = &unsigned[whole + usize::from(has_mark) + places..];
-        if whole + places == 0 || length > MAX_DIGITS {
-            return None;
-        }
+        let (places, short) = if has_mark { take_digits(&unsigned[whole + 1..], short) } else { (0, short) };
+        let (written, rest) = unsigned.split_at(whole + usize::from(has_mark) + places);
+        let (digits, length) = match whole + places {
+            0 => return None,
+            1..=WORD_DIGITS => (short.into(), short.checked_ilog10().map_or(0, |power| power as i32 + 1)),
+            _ => long_digits(written)?,
+        };
         let mut is_plain = sign != Some(b'+') && (whole <= 1 || unsigned[0] != b'0') && has_mark == (places > 0);
         let power: i16 = match rest {
             [] => 0,
@@ -88,9 +85,13 @@ impl Number {
     }
 
     fn is_printed_by(&self, float: f64) -> bool {
-        Self::parse(ryu::Buffer::new().format(float).as_bytes(), b'.').is_some_and(|printed| {
-            Self { exponent: printed.exponent - self.exponent, ..printed }.scaled(0) == Some(self.digits)
-        })
+        let is_same = |printed: &str| {
+            Self::parse(printed.as_bytes(), b'.').is_some_and(|printed| {
+                Self { exponent: printed.exponent - self.exponent, ..printed }.scaled(0) == Some(self.digits)
+            })
+        };
+        // Of two shortest spellings that are equally near, Python and ryu take the even one, and Rust the greater.
+        is_same(ryu::Buffer::new().format(float)) || is_same(&format!("{float:e}"))
     }
 }
 
@@ -103,6 +104,37 @@ pub fn float(text: &[u8], decimal_mark: u8) -> Option<f64> {
         _ if text.contains('.') => None,
         mark => text.replace(char::from(mark), ".").parse().ok(),
     }
+}
+
+/// Counts the digits at the start of `text`, and appends them to `number`, which wraps around.
+#[inline(always)]
+fn take_digits(text: &[u8], mut number: u64) -> (usize, u64) {
+    let mut count = 0;
+    while let Some(word) = text[count..].first_chunk().map(|bytes| u64::from_le_bytes(*bytes) ^ each(b'0'))
+        && below(word, 10) == each(0x80)
+    {
+        (count, number) = (count + 8, number.wrapping_mul(100_000_000).wrapping_add(eight_digits(word)));
+    }
+    while let Some(digit @ b'0'..=b'9') = text.get(count) {
+        (count, number) = (count + 1, number.wrapping_mul(10).wrapping_add((digit - b'0').into()));
+    }
+    (count, number)
+}
+
+/// The number that has one digit in each byte of `word`, the last in the highest.
+#[inline(always)]
+pub fn eight_digits(word: u64) -> u64 {
+    let pairs = ((word << 3) + (word << 1) + (word >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let four = |pairs: u64| ((pairs & 0x00ff_00ff) * (1 + (100 << 16))) >> 16 & 0xffff;
+    four(pairs) * 10_000 + four(pairs >> 32)
+}
+
+/// The digits in `text` as a number, and how many they are without leading zeros, unless no decimal holds them.
+fn long_digits(text: &[u8]) -> Option<(i128, i32)> {
+    let mut digits = text.iter().filter(|byte| byte.is_ascii_digit()).skip_while(|digit| **digit == b'0');
+    digits.try_fold((0, 0), |(number, length), digit| {
+        (length < MAX_DIGITS).then(|| (number * 10 + i128::from(digit - b'0'), length + 1))
+    })
 }
 
 fn split_sign(text: &[u8]) -> (Option<u8>, &[u8]) {

@@ -181,7 +181,7 @@ fn carrier(wanted: &DataType) -> Option<DataType> {
         List(item) | LargeList(item) | FixedSizeList(item, _) => List(carried(item)?.into()),
         Map(entries, is_sorted) => Map(carried(entries)?.into(), *is_sorted),
         Timestamp(TimeUnit::Second | TimeUnit::Millisecond, zone) => Timestamp(TimeUnit::Microsecond, zone.clone()),
-        Date64 => Timestamp(TimeUnit::Microsecond, None),
+        Date64 => Date32,
         Time32(_) | Time64(_) => Time64(TimeUnit::Nanosecond),
         UInt8 | UInt16 | UInt32 | UInt64 => Decimal128(20, 0),
         Float16 => Float32,

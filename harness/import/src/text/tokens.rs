@@ -122,9 +122,10 @@ impl<'a> Tokenizer<'a> {
 fn undouble(cell: &mut [u8]) -> usize {
     let (mut read, mut written) = (0, 0);
     while read < cell.len() {
-        cell[written] = cell[read];
-        read += 1 + usize::from(cell[written] == b'"');
-        written += 1;
+        // Up to and with the first quote of a pair.
+        let end = memchr::memchr(b'"', &cell[read..]).map_or(cell.len(), |at| read + at + 1);
+        cell.copy_within(read..end, written);
+        (read, written) = (end + 1, written + end - read);
     }
     cell[written..].fill(b' ');
     written

@@ -25,6 +25,7 @@ fn the_type_is_one_in_which_no_value_changes() {
         ("12345678901234567890.12|0.1", "Decimal128(38, 2)", "12345678901234567890.12|0.10"),
         ("0.1234567890123456789|1", "Decimal128(38, 19)", "0.1234567890123456789|1.0000000000000000000"),
         ("0.30000000000000004|2", "Float64", "0.30000000000000004|2.0"),
+        ("1.0000076293945312|1.0000076293945313", "Float64", "1.0000076293945312|1.0000076293945312"),
         ("1.5|NaN|-inf|1e+300", "Float64", "1.5|NaN|-inf|1e300"),
         ("TRUE|false|NULL", "Boolean", "true|false|∅"),
         ("2024-02-29|0001/01/01", "Date32", "2024-02-29|0001-01-01"),
@@ -52,6 +53,7 @@ fn what_no_type_holds_stays_text_and_is_pointed_out() {
         "9007199254740993|NaN",
         "1,5|2,5",
         "01/02/2024",
+        "31-JAN-2024|January 31, 2024 1:30 PM",
         "2024-01-31|2023-02-29",
         "2024-01-01 00:00|2024-01-01 00:00Z",
         "1|true",
@@ -67,6 +69,14 @@ fn the_last_row_has_its_say() {
     let imported = column(&format!("{}|n.a.", (0..5000).join("|")), "");
     assert_eq!(imported.values(0)[4999..], ["4999", "n.a."]);
     assert_has(&imported.notes, &["`n.a.`", "t.tsv, line 5002"]);
+}
+
+#[test]
+fn a_decimals_size_does_not_depend_on_the_order_of_rows() {
+    let ones = ["1"; 64].join("|");
+    for values in [format!("{ones}|-1234567|0.12345678901"), format!("0.12345678901|-1234567|{ones}")] {
+        assert_eq!(column(&values, "").data_type(0), "Decimal128(18, 11)");
+    }
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, ensure};
 use indicatif::ProgressBar;
 use itertools::Itertools;
-use layoutbench_report::format::counted;
+use layoutbench_spec::format::counted;
 
 use super::cluster::Cluster;
 use super::producer::{Parcel, Producer, partition_of_key};

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use arrow::array::{Array, AsArray, Float64Array, RecordBatch, StructArray};
+use arrow::array::{Array, AsArray, Float64Array, Int64Array, RecordBatch, StructArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Float64Type};
 use arrow::error::ArrowError;
@@ -99,7 +99,7 @@ impl<'a> Records<'a> {
 fn encode(batch: &RecordBatch, key: Option<usize>) -> Result<(Block, Fingerprint)> {
     let rows = StructArray::from(batch.clone());
     let field = Arc::new(Field::new("", rows.data_type().clone(), false));
-    let options = EncoderOptions::default().with_explicit_nulls(true).with_encoder_factory(Arc::new(WithNonFinite));
+    let options = EncoderOptions::default().with_explicit_nulls(true).with_encoder_factory(Arc::new(ReadableAgain));
     let mut encoder = make_encoder(&field, &rows, &options).context("the rows cannot be written as JSON")?;
     let keys = key.map(|key| batch.column(key));
     let texts = keys.map(|keys| ArrayFormatter::try_new(keys, &FormatOptions::new())).transpose()?;
@@ -115,23 +115,36 @@ fn encode(batch: &RecordBatch, key: Option<usize>) -> Result<(Block, Fingerprint
     Ok((Block { bytes, records }, Fingerprint::of(batch)?))
 }
 
-/// Arrow writes NaN and the infinities as `null`. These become strings, which read back as what they were.
+/// Arrow writes NaN and the infinities as `null`, and durations in ISO 8601. Here they are strings and counts of their
+/// unit, which read back as what they were.
 #[derive(Debug)]
-struct WithNonFinite;
+struct ReadableAgain;
 
-impl EncoderFactory for WithNonFinite {
+impl EncoderFactory for ReadableAgain {
     fn make_default_encoder<'a>(
         &self,
         _: &'a FieldRef,
         array: &'a dyn Array,
         _: &'a EncoderOptions,
     ) -> Result<Option<NullableEncoder<'a>>, ArrowError> {
+        if let DataType::Duration(_) = array.data_type() {
+            let ticks = Ticks(cast(array, &DataType::Int64)?.as_primitive().clone());
+            return Ok(Some(NullableEncoder::new(Box::new(ticks), array.nulls().cloned())));
+        }
         if !array.data_type().is_floating() {
             return Ok(None);
         }
         let floats = cast(array, &DataType::Float64)?.as_primitive::<Float64Type>().clone();
         let is_needed = floats.values().iter().any(|value| !value.is_finite());
         Ok(is_needed.then(|| NullableEncoder::new(Box::new(Floats(floats)), array.nulls().cloned())))
+    }
+}
+
+struct Ticks(Int64Array);
+
+impl Encoder for Ticks {
+    fn encode(&mut self, row: usize, out: &mut Vec<u8>) {
+        out.extend(self.0.value(row).to_string().bytes());
     }
 }
 

@@ -23,8 +23,6 @@ impl<T: Integer> Dictionary<T> {
         let most = most_entries(count, size_of::<T>()).min(most_bytes / size_of::<T>());
         if span >= most as u64 && !repeats_enough(parts, count, most) {
             None
-        } else if span < count.min(most) as u64 {
-            Some(Self::in_order(parts, count, min, span as usize))
         } else if span < (16 * count as u64).min(MAX_SPAN) {
             Self::by_position(parts, count, most, min, span as usize)
         } else {
@@ -34,20 +32,6 @@ impl<T: Integer> Dictionary<T> {
 
     pub fn bit_width(&self) -> u8 {
         bit_width(self.entries.len() as u32 - 1).max(1)
-    }
-
-    /// For a span so narrow that numbering the values in it costs less than numbering them as they come.
-    fn in_order(parts: &[&[T]], count: usize, min: T, span: usize) -> Self {
-        let mut found = vec![None; span + 1];
-        parts.iter().copied().flatten().for_each(|&value| found[distance(value, min) as usize] = Some(value));
-        let number =
-            |next: &mut u32, value: &Option<T>| Some(std::mem::replace(next, *next + u32::from(value.is_some())));
-        let numbers: Vec<_> = found.iter().scan(0, number).collect();
-        let mut indices = Vec::with_capacity(count);
-        parts
-            .iter()
-            .for_each(|values| indices.extend(values.iter().map(|&value| numbers[distance(value, min) as usize])));
-        Self { entries: found.into_iter().flatten().collect(), indices }
     }
 
     /// Looks values up by their distance from the least. Whether one is new is unpredictable, so nothing branches.
