@@ -19,7 +19,7 @@ use crate::find::OTHER_COMPRESSIONS;
 
 /// A fuzzer's inputs are small, and should have several blocks all the same.
 const BLOCK_BYTES: usize = if cfg!(fuzzing) { 256 } else { 8 << 20 };
-const MAX_ROW_BYTES: usize = 64 << 20;
+pub const MAX_ROW_BYTES: usize = 64 << 20;
 
 /// What is wrong at some offset of a block.
 pub struct Flaw {

@@ -9,7 +9,7 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, TimeUnit};
 use serde::de::IgnoredAny;
 
-use super::blocks::{Blocks, Origin, last_line_end, lines, pad};
+use super::blocks::{Blocks, MAX_ROW_BYTES, Origin, last_line_end, lines, pad};
 use super::cell::{PADDING, Spelling, cells};
 use super::header::Header;
 use super::json::Json;
@@ -51,7 +51,11 @@ impl<'a> CsvRows<'a> {
     /// Some text and its rows that are not blank. A line with a stray quote is a row of its own, and has no key.
     pub fn next_block(&mut self, key: Option<usize>) -> Result<Option<(Vec<u8>, Vec<RowPlace>)>> {
         let dialect = self.header.dialect;
-        let end = |text: &[u8]| dialect.last_row_end(text).or_else(|| last_line_end(&text[..text.len() - PADDING]));
+        let end = |text: &[u8]| {
+            // A quote is taken for a stray one only when no row may be that long.
+            let content = Some(&text[..text.len() - PADDING]).filter(|content| content.len() >= MAX_ROW_BYTES);
+            dialect.last_row_end(text).or_else(|| last_line_end(content?))
+        };
         let Some(mut text) = self.blocks.next(end)?.map(|block| block.text) else { return Ok(None) };
         pad(&mut text);
         if key.is_none() && memchr::memchr(b'"', &text).is_none() {

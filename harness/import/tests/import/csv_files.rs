@@ -4,6 +4,7 @@ use std::io::Write;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use layoutbench_import::CsvRows;
 use layoutbench_tables::Source;
 use proptest::prelude::*;
 
@@ -73,6 +74,14 @@ fn blocks_end_between_rows_and_lines_are_counted_across_them() {
     assert_eq!(folder.open("t.csv", 1.0).unwrap().tables()[0].chunks, 2);
     assert!(folder.read("t.csv").unwrap().values(1) == vec![note; 300]);
     assert_has(&format!("{:#}", folder.read("bad.csv").unwrap_err()), &["bad.csv, line 902:"]);
+}
+
+#[test]
+fn a_quoted_value_that_is_longer_than_a_block_stays_in_one_record() {
+    let row = format!("1,\"a\n{}\"", "x".repeat(9 << 20));
+    let folder = Folder::with(&[("t.csv", format!("id,note\n{row}\n"))]);
+    let (text, places) = CsvRows::open(&folder.path("t.csv")).unwrap().unwrap().next_block(None).unwrap().unwrap();
+    assert!(places.len() == 1 && text[places[0].value.clone()] == *row.as_bytes());
 }
 
 proptest! {
