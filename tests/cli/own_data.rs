@@ -66,6 +66,14 @@ fn existing_files_are_a_layout_if_they_have_the_datasets_rows() {
 }
 
 #[test]
+fn a_period_without_a_date_column_is_told_to_name_one() {
+    let sandbox = Sandbox::new();
+    sandbox.write("trips.csv", "start,end\n2024-01-01,2024-01-02\n");
+    let error = sandbox.expect(2, &["generate", "trips.csv", "--out", "out", "--partition-by", "day"]).stderr;
+    assert_has(&error, &["write `day(COLUMN)`"]);
+}
+
+#[test]
 fn what_cannot_be_honoured_is_refused() {
     let sandbox = shop();
     sandbox.expect(0, &["generate", "own", "--out", "mine"]);

@@ -41,9 +41,8 @@ impl WorkloadArgs {
         let workload = &mut file.workload;
         workload.scale = self.scale.unwrap_or(workload.scale);
         if let Some(name) = self.engines.iter().find(|name| !workload.engines.contains_key(*name)) {
-            return Err(
-                unknown("engine", name, workload.engines.keys()).context("--engines picks among the workload's")
-            );
+            return Err(unknown("engine", name, workload.engines.keys())
+                .context("--engines picks among those under the workload's `engines`, so add it there"));
         }
         workload.engines.retain(|name, _| self.engines.is_empty() || self.engines.contains(name));
         Ok(file)

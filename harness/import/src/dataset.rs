@@ -89,7 +89,11 @@ impl Dataset {
 
     /// Reads footers and scans text. A `scale` below 1 takes that share of the large tables' rows.
     pub fn open(self, scale: f64) -> Result<OwnData> {
-        ensure!(scale <= 1.0, "your own data cannot be scaled up to {scale}; a scale below 1 takes a sample of it");
+        ensure!(
+            scale <= 1.0,
+            "your own data cannot be scaled up to {scale}: a scale below 1 takes a sample of it, and `capacity` predicts \
+             for a larger one with `predict: {scale}`"
+        );
         let (mut tables, mut notes) = (Vec::new(), self.notes);
         for (name, options, found) in self.tables {
             let mut own_notes = Vec::new();

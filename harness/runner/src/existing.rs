@@ -55,7 +55,11 @@ impl ExistingLayout {
                     let remedy = "name a folder of Parquet or ORC tables with its rows";
                     let files =
                         source.stored(name).with_context(|| format!("`{name}` is not in Parquet or ORC: {remedy}"))?;
-                    ensure!(scale == 1.0, "existing files hold all rows, and the scale {scale} takes a sample");
+                    ensure!(
+                        scale == 1.0,
+                        "existing files hold all rows, and the scale {scale} takes a sample: remove this layout, or use \
+                         scale 1"
+                    );
                     files
                 }
                 Some((path, dataset)) => (dataset.stored(name))

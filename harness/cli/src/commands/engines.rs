@@ -77,6 +77,10 @@ impl Args {
                 }
             }
             Some(Action::Check { name, workload, data, output }) => {
+                if workload.is_none() {
+                    let known = layoutbench_engines::check(&name, &EngineOptions::default());
+                    known.context("to check an engine of a workload, name that with --workload")?;
+                }
                 let options = workload.map(|workload| options_in(&workload, &name, builtins)).transpose()?;
                 return check(&name, &options.unwrap_or_default(), data.unwrap_or_else(std::env::temp_dir), output);
             }

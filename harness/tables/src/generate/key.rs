@@ -66,6 +66,9 @@ impl Key {
     /// The error for a key that none of `tables` has.
     pub fn unknown(text: &str, tables: &[SourceTable]) -> anyhow::Error {
         let dated = tables.iter().any(|table| table.date_column.is_some());
+        if !dated && GRAINS.iter().any(|(name, _)| *name == text) {
+            return anyhow::anyhow!("no table declares the column that `{text}` is of: write `{text}(COLUMN)`");
+        }
         let words = ["date"].into_iter().chain(GRAINS.map(|(name, _)| name)).filter(|_| dated);
         let columns = tables.iter().flat_map(|table| table.schema.fields()).map(|field| field.name().as_str());
         let argument =
