@@ -37,6 +37,8 @@ fn values_agree_exactly_or_within_the_stated_tolerance() {
     let cases = [
         (Exact, "12345678901234567890.12", Exact, "12345678901234567890.13", Different),
         (Exact, "1.50", Exact, "1.500000", Same),
+        (Exact, "0E-10;125E-2;-1.5E-7;1.5e3", Exact, "0;1.25;-0.00000015;1500", Same),
+        (Exact, "125E-2", Exact, "1.26", Different),
         (Exact, "0.33", Exact, "0.333333", Same),
         (Exact, "0.33", Exact, "0.340000", Different),
         (Exact, "1", Exact, "1.5", Different),

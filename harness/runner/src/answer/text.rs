@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, StringArray};
+use arrow::array::{Array, ArrayRef, Decimal128Array, RecordBatch, RecordBatchOptions, StringArray};
+use arrow::compute::kernels::cast_utils::parse_decimal;
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
+use arrow::datatypes::{DataType, Decimal128Type, Field, Schema, TimeUnit};
 use itertools::Itertools;
 use layoutbench_protocol::{TextColumn, TextType};
 
@@ -42,6 +43,12 @@ fn parse(texts: &StringArray, text_type: TextType) -> Result<ArrayRef> {
 }
 
 fn cast_strictly(texts: &StringArray, data_type: &DataType) -> Result<ArrayRef> {
+    // A cast refuses an exponent, with which Python and Java print small decimals and zero: `0E-10`.
+    if let &DataType::Decimal128(precision, scale) = data_type {
+        let number = |text: &str| parse_decimal::<Decimal128Type>(text.trim(), precision, scale);
+        let numbers: Decimal128Array = texts.iter().map(|text| text.map(number).transpose()).try_collect()?;
+        return Ok(Arc::new(numbers.with_data_type(data_type.clone())));
+    }
     Ok(cast_with_options(texts, data_type, &CastOptions { safe: false, ..CastOptions::default() })?)
 }
 
