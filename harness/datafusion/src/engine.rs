@@ -98,7 +98,10 @@ impl Engine for DataFusion {
         })
     }
 
+    /// From here on, the session no longer reads the disk as a stock one does, so nothing may be timed on it.
     fn stream(&self, sql: &str, mut take: impl FnMut(RecordBatch) -> Result<()>) -> Result<()> {
+        let disk = Arc::new(TableStore::untimed(self.meter.clone()));
+        self.session.register_object_store(ObjectStoreUrl::local_filesystem().as_ref(), disk);
         let respelt = self.respell(sql);
         self.runtime.block_on(async {
             let (plan, context) = plan(&self.session, sql, respelt).await.map_err(plain)?;

@@ -20,21 +20,28 @@ use object_store::{
 
 use crate::meter::Meter;
 
-/// The stock store does all the work, listing included, so that its cost is what a stock session pays.
+/// For timed queries the stock store does all the work, listing included, so that its cost is what a stock session pays.
 #[derive(Debug)]
 pub struct TableStore {
     files: Arc<dyn ObjectStore>,
     is_local: bool,
+    /// Set if ranges are read on the thread that asks.
+    direct: Option<LocalFileSystem>,
     meter: Arc<Meter>,
 }
 
 impl TableStore {
     pub fn local(meter: Arc<Meter>) -> Self {
-        Self { files: Arc::new(LocalFileSystem::new()), is_local: true, meter }
+        Self { files: Arc::new(LocalFileSystem::new()), is_local: true, direct: None, meter }
+    }
+
+    /// The stock store hands each read to another thread, which takes longer than reading a small file.
+    pub fn untimed(meter: Arc<Meter>) -> Self {
+        Self { direct: Some(LocalFileSystem::new()), ..Self::local(meter) }
     }
 
     pub fn remote(files: Arc<dyn ObjectStore>, meter: Arc<Meter>) -> Self {
-        Self { files, is_local: false, meter }
+        Self { files, is_local: false, direct: None, meter }
     }
 }
 
@@ -56,7 +63,10 @@ impl ObjectStore for TableStore {
     }
 
     async fn get_ranges(&self, location: &Path, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
-        let parts = self.files.get_ranges(location, ranges).await?;
+        let parts = match &self.direct {
+            Some(disk) => read_directly(&disk.path_to_filesystem(location)?, ranges)?,
+            None => self.files.get_ranges(location, ranges).await?,
+        };
         if !parts.is_empty() {
             self.meter.record(location, parts.iter().map(|part| part.len() as u64).sum());
         }
@@ -101,6 +111,12 @@ impl ObjectStore for TableStore {
     async fn copy_opts(&self, _: &Path, _: &Path, _: CopyOptions) -> Result<()> {
         Err(refuse("copying"))
     }
+}
+
+fn read_directly(path: &std::path::Path, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+    storage::Reader::open(path)
+        .and_then(|file| ranges.iter().map(|range| file.read(range.clone())).collect())
+        .map_err(|error| Error::Generic { store: "disk", source: format!("{}: {error:#}", path.display()).into() })
 }
 
 /// Only for a name that tells nothing, which no generated file has. As in discovery, a file on disk that cannot be
