@@ -63,6 +63,8 @@ fn an_interrupted_scale_study_resumes_and_predicts_from_actual_rows() {
     std::fs::remove_file(sandbox.path("data/events-0.0003")).unwrap();
     let output = sandbox.expect(0, &STUDY);
     assert!(!output.stderr.contains("scale-0.0001"), "{}", output.stderr);
+    // One round shows nothing of the noise.
+    assert_has(&output.stdout, &["cannot tell the time with 2 threads", "cannot tell the time with 3 files"]);
     let scale = &summary(&sandbox)["scale"];
     assert_eq!(scale["latency"][0]["queries"][0]["target"], 30_000.0);
     assert_eq!(scale["storage"][0]["files"]["prediction"]["high"], 1.0);

@@ -9,7 +9,7 @@ use chrono::Utc;
 use indexmap::IndexMap;
 use indicatif::ProgressBar;
 use layoutbench_engines::{Launch, Resolved, Store, resolve};
-use layoutbench_results::{Config, ConfigRecord, Run};
+use layoutbench_results::{Cells, Config, ConfigRecord, Run, Speedup};
 use layoutbench_runner::{Plan, RunFolder, Study, run_together};
 use layoutbench_spec::{Builtins, Capacity, EngineOptions, Format, Variant, Workload, WorkloadFile};
 use layoutbench_tables::storage::is_remote;
@@ -197,4 +197,10 @@ pub(crate) fn families(run: &Run) -> IndexMap<Config, Vec<usize>> {
         families.entry(original).or_default().push(index);
     }
     families
+}
+
+/// A variation against its base on the queries that both complete, as one of `among` such comparisons.
+pub(crate) fn speedup(cells: &Cells, base: usize, variation: usize, among: usize) -> Option<Speedup> {
+    let latencies = cells.latencies(&cells.completed_by_all(&[base, variation]));
+    Some(Speedup::new(&latencies[base]?, &latencies[variation]?, 0.05 / among as f64))
 }

@@ -31,8 +31,8 @@ pub use step::{Load, Request, Step};
 pub const FOLDER: &str = "load";
 /// Answers are checked in batches, which spares a thread switch for each.
 const CHECK_INTERVAL: Duration = Duration::from_millis(50);
-/// Enough for an open loop that no closed one has come before.
-const OPEN_LOOP_CONNECTIONS: usize = 8;
+/// Enough for an open loop that no closed one has come before, and for users who think.
+const FEW_CONNECTIONS: usize = 8;
 
 /// The configurations that completed any query alone, and the queries that all of those completed.
 pub fn contestants(run: &Run) -> (Vec<usize>, Vec<usize>) {
@@ -97,7 +97,12 @@ impl Steps<'_, '_> {
         let arrivals = Arrivals::new(&step, self.settings, weights, plan.workload.seed);
 
         // An adapter connects when it first has that many queries at once, and a login is no part of a latency.
-        let wanted = if let Load::Users(users) = step.load { users } else { OPEN_LOOP_CONNECTIONS };
+        let wanted = match step.load {
+            Load::Users(users) if self.settings.think.is_zero() => users,
+            // They never all ask at once, and the engine must not fail on a load that the step does not bring.
+            Load::Users(users) => users.min(FEW_CONNECTIONS),
+            Load::Rate(_) => FEW_CONNECTIONS,
+        };
         let mut has_failed = false;
         if wanted > opened {
             self.apply(arrivals.burst(wanted.min(self.settings.connections.get())), &mut slot, |request| {

@@ -18,6 +18,8 @@ const PROBES: usize = 12;
 const SATURATED_GROWTH: f64 = 0.2;
 /// With so few queries in flight they hardly meet, so less load would be no faster.
 const IDLE: f64 = 0.2;
+/// A short step whose percentile is above this share of the target could miss it another time.
+const NEAR_TARGET: f64 = 0.7;
 
 /// Calls `take` for the closed loops, and then for the open ones. Its flag asks for a step that confirms a rate.
 pub fn sweep(settings: &LoadStudy, mut take: impl FnMut(Load, bool) -> Result<Figures>) -> Result<()> {
@@ -119,6 +121,14 @@ impl<'a> Limit<'a> {
         let passed = rising.iter().take_while(holds).count();
         let met = rising[..passed].iter().copied().max_by_key(|figures| figures.step.confirms);
         Self { met, missed: rising[passed..].iter().copied().find(|figures| !figures.meets_target), ceiling }
+    }
+
+    /// Whether the load that met the target came near it, with too few requests to rule out luck.
+    pub fn is_tentative(&self, settings: &LoadStudy) -> bool {
+        self.met.is_some_and(|met| {
+            met.requests < CONFIRMATION * samples_for(settings.percentile)
+                && met.latency.is_some_and(|latency| latency > NEAR_TARGET * settings.target.as_secs_f64())
+        })
     }
 
     /// Whether a clearly higher load might meet the target too.

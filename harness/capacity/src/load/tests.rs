@@ -164,6 +164,15 @@ fn the_search_ends_below_the_engines_capacity() {
 }
 
 #[test]
+fn a_short_step_near_the_target_is_tentative() {
+    let is_tentative = |users, seconds| {
+        let settings = LoadStudy { target: SERVICE * 5, ..lasting(seconds) };
+        Limit::new(&[&take(workers(1), Load::Users(users), &settings, PATIENT)], true).is_tentative(&settings)
+    };
+    assert_eq!([is_tentative(4, 1), is_tentative(4, 10), is_tentative(2, 1)], [true, false, false]);
+}
+
+#[test]
 fn short_steps_do_not_flatter_an_engine() {
     // In an M/D/1 queue, p95 reaches ten service times at 85% of the capacity.
     let settings = LoadStudy { target: SERVICE * 10, duration: SERVICE * 50, ..LoadStudy::default() };

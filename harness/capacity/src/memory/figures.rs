@@ -1,12 +1,12 @@
 //! What each limit did to each query.
 
 use itertools::Itertools;
-use layoutbench_results::{Cells, Config, Outcome, Run, median};
+use layoutbench_results::{Cells, Config, Outcome, Run, Speedup, median};
 use layoutbench_runner::KILLED_AT_LIMIT;
 use serde::Serialize;
 
 use super::is_limited;
-use crate::studies::families;
+use crate::studies::{families, speedup};
 
 /// Logs and wake-ups make the bytes that an engine writes vary by less than this.
 const LEAST_SPILL: f64 = 100e3;
@@ -22,6 +22,9 @@ pub struct Sweep {
     /// Whether every timed sample was confirmed to start with a cold page cache.
     pub cold: bool,
     pub queries: Vec<QuerySweep>,
+    /// Where the run has the configuration without a limit, and with each of the limits.
+    #[serde(skip)]
+    members: (usize, Vec<usize>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
@@ -80,6 +83,11 @@ impl Sweep {
         let failed = self.possible().filter(|query| query.limited[limit].ending != Ending::Finished);
         failed.map(|query| query.query.as_str()).collect()
     }
+
+    /// Under the limit with this index against without one, as one of `among` such comparisons.
+    pub fn speedup(&self, cells: &Cells, limit: usize, among: usize) -> Option<Speedup> {
+        speedup(cells, self.members.0, self.members.1[limit], among)
+    }
 }
 
 pub fn sweeps(run: &Run) -> Vec<Sweep> {
@@ -131,6 +139,7 @@ pub fn sweeps(run: &Run) -> Vec<Sweep> {
                 .flat_map(|&member| cells.of(member))
                 .all(|cell| cell.cold_samples == cell.seconds.len()),
             queries: (0..record.queries.len()).map(query).collect(),
+            members: (unlimited, limited.iter().map(|limit| limit.2).collect()),
         })
     };
     families(run).into_iter().filter_map(sweep).collect()

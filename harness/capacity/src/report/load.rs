@@ -90,7 +90,12 @@ fn finding(page: &mut Page, config: &Config, steps: &Steps, settings: &LoadStudy
     let (users, rate) = (Limit::new(steps, true), Limit::new(steps, false));
     let target = format!("p{} within {}", settings.percentile, seconds(settings.target.as_secs_f64()));
     let served = [&rate, &users].into_iter().filter_map(|limit| {
-        Some(format!("{}{}", if limit.is_open_ended() { "at least " } else { "" }, limit.met?.step.load))
+        let hedge = match (limit.is_tentative(settings), limit.is_open_ended()) {
+            (true, _) => "about ",
+            (false, true) => "at least ",
+            (false, false) => "",
+        };
+        Some(format!("{hedge}{}", limit.met?.step.load))
     });
     let headline = match served.collect_vec().join(", or ") {
         served if served.is_empty() => format!("{} met {target} at none of the loads.", page.name(config)),
@@ -106,6 +111,9 @@ fn finding(page: &mut Page, config: &Config, steps: &Steps, settings: &LoadStudy
     };
     let mut evidence = Vec::from_iter(bounds("Plan by the rate where requests wait for no other".into(), &rate));
     evidence.extend(bounds(format!("Plan by users where each waits for an answer and {}", pause(settings)), &users));
+    if rate.is_tentative(settings) || users.is_tentative(settings) {
+        evidence.push("A short step that is so near the target can pass by luck: raise `duration` to be sure.".into());
+    }
     let alone = steps.iter().find(|figures| figures.step.load == Load::Users(1) && figures.failed == 0);
     let overhead = alone.map(|alone| 1.0 - alone.in_engine / alone.in_flight).filter(|&share| share > NOTABLE_OVERHEAD);
     evidence.extend(overhead.map(|share| format!("Its adapter takes {} of a lone user's latency.", percent(share))));

@@ -8,8 +8,7 @@ use layoutbench_results::{Cells, Interval, Run, Speedup};
 use layoutbench_spec::format::{bytes, counted, factor, list, percent, seconds};
 
 use super::{Page, chart};
-use crate::memory::{ENGINE_SHARE, Ending, Kind, Sweep, Trial, data_bytes, is_limited};
-use crate::studies::families;
+use crate::memory::{ENGINE_SHARE, Ending, Kind, Sweep, Trial, data_bytes};
 
 const ID: &str = "memory";
 
@@ -22,7 +21,10 @@ pub fn add(page: &mut Page, run: &Run, sweeps: &[Sweep], no_cgroup: Option<&str>
         .map(|(layout, record)| format!("{} in {}", bytes(data_bytes(record) as f64), name(layout)));
     let was_limited = |sweep: &&Sweep| sweep.possible().any(|query| query.limited[0].ending != Ending::Unsupported);
     let sweeps = sweeps.iter().filter(was_limited).collect_vec();
-    sweeps.iter().for_each(|sweep| finding(page, sweep, data(sweep), |limit| speedup(run, sweep, limit, sweeps.len())));
+    let cells = Cells::new(run);
+    for sweep in &sweeps {
+        finding(page, sweep, data(sweep), |limit| sweep.speedup(&cells, limit, sweeps.len()));
+    }
 
     let mut blocks = vec![Block::Paragraph(format!(
         "On disk the data takes {}. Each sample has a new engine process, and each time comes from {}.",
@@ -33,7 +35,7 @@ pub fn add(page: &mut Page, run: &Run, sweeps: &[Sweep], no_cgroup: Option<&str>
         .extend(sweeps.iter().map(|sweep| sweep.kind).unique().map(|kind| Block::Paragraph(explain(kind, no_cgroup))));
     let points = |sweep: &Sweep| {
         let point = |limit| {
-            let speedup = speedup(run, sweep, limit, 1).filter(|_| sweep.failures(limit).is_empty())?;
+            let speedup = sweep.speedup(&cells, limit, 1).filter(|_| sweep.failures(limit).is_empty())?;
             let interval = speedup.interval.map(|it| Interval { low: it.high.recip(), high: it.low.recip() });
             Some(Point { x: sweep.limits[limit] as f64, y: speedup.factor.recip(), interval })
         };
@@ -70,18 +72,6 @@ fn describe(limit: u64, data: f64) -> String {
         share @ ..2.0 => format!("{} ({} of the data)", bytes(limit as f64), percent(share)),
         times => format!("{} ({} the data)", bytes(limit as f64), factor(times)),
     }
-}
-
-/// Under the limit with this index against without one, as one of `among` such comparisons.
-fn speedup(run: &Run, sweep: &Sweep, limit: usize, among: usize) -> Option<Speedup> {
-    let (_, members) = families(run).into_iter().find(|(config, _)| *config == sweep.config)?;
-    let name = |member: usize| &run.record.configs[member].config.variant;
-    let size = |member| run.record.workload.variants.get(name(member)).and_then(|it| it.total_memory.or(it.memory));
-    let (limited, free): (Vec<_>, Vec<_>) = members.into_iter().partition(|&member| is_limited(name(member)));
-    let limited = limited.into_iter().find(|&member| size(member).is_some_and(|it| it.0 == sweep.limits[limit]))?;
-    let (free, cells) = (*free.first()?, Cells::new(run));
-    let latencies = cells.latencies(&cells.completed_by_all(&[free, limited]));
-    Some(Speedup::new(&latencies[free]?, &latencies[limited]?, 0.05 / among as f64))
 }
 
 fn finding(page: &mut Page, sweep: &Sweep, data: f64, speedup: impl Fn(usize) -> Option<Speedup>) {

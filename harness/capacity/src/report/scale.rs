@@ -91,7 +91,14 @@ fn latency_finding(page: &mut Page, latency: &Latency, largest: f64, target: f64
                 with_interval(mix.prediction, seconds)
             )
         }
-        None => format!("Too few models pass their check to predict {engine} at scale {target}."),
+        None if !latency.outgrown.is_empty() => {
+            let queries = list(latency.outgrown.iter().map(|query| name(query)), 3);
+            format!("{engine} does not finish {queries} at every scale, so it has no mean at scale {target}.")
+        }
+        None => {
+            evidence.push("A mean takes only the queries that have a prediction in every configuration.".into());
+            format!("Too few models pass their check to predict {engine} at scale {target}.")
+        }
     };
     page.finding(ID, headline, evidence);
 }
@@ -122,14 +129,17 @@ fn storage_finding(page: &mut Page, storage: &Storage, largest: f64, target: f64
     let size = storage.bytes.prediction.map_or("an unknown size".into(), |size| with_interval(size, bytes));
     let files = storage.files.prediction.map_or("an unknown number of".into(), |files| with_interval(files, count));
     let noun = if files == "1" { "file" } else { "files" };
-    let layout = name(&storage.layout);
+    let (layout, tables) = (name(&storage.layout), list(storage.tables.iter().map(|table| name(table)), 5));
     let [size_error, files_error] = [&storage.bytes, &storage.files].map(|quantity| signed(quantity.held_out_error));
     page.finding(
         ID,
         format!("At scale {target}, {layout} is predicted to take {size} in {files} {noun}."),
-        [format!(
-            "Predicting scale {largest} in the same way is off by {size_error} in size and {files_error} in files."
-        )],
+        [
+            format!("That is {tables}, with more rows over the same dates. A longer history adds partitions."),
+            format!(
+                "Predicting scale {largest} in the same way is off by {size_error} in size and {files_error} in files."
+            ),
+        ],
     );
 }
 

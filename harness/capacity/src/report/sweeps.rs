@@ -49,6 +49,10 @@ fn section(page: &mut Page, sweeps: &[Sweep], words: &Words) {
     let amount = |number: f64| counted(number as usize, words.noun);
     let sweeps = sweeps.iter().filter(|sweep| sweep.counts == sweeps[0].counts).collect_vec();
     let times = |sweep: &Sweep| sweep.forecast.points.iter().map(|point| point.1).collect_vec();
+    let ratio = |sweep: &Sweep| sweep.forecast.points[sweep.forecast.points.len() - 1].1 / sweep.forecast.points[0].1;
+    // The test is of the geometric mean, which can move against the mean.
+    let is_proven =
+        |sweep: &Sweep| sweep.speedup.is_some_and(|it| it.is_measurable() && (it.factor > 1.0) == (ratio(sweep) < 1.0));
 
     let evidence = sweeps.iter().map(|sweep| {
         let (forecast, times) = (&sweep.forecast, times(sweep));
@@ -61,13 +65,19 @@ fn section(page: &mut Page, sweeps: &[Sweep], words: &Words) {
             )
         });
         let (from, to) = (seconds(times[0]), seconds(times[times.len() - 1]));
-        format!("{}: from {from} to {to}{}.", page.name(&sweep.config), ahead.unwrap_or_default())
+        let doubt = if is_proven(sweep) { "" } else { ", which may be noise" };
+        format!("{}: from {from} to {to}{doubt}{}.", page.name(&sweep.config), ahead.unwrap_or_default())
     });
     let evidence = evidence.collect_vec();
-    let ratios = sweeps.iter().map(|sweep| times(sweep)).map(|times| times[times.len() - 1] / times[0]);
-    let ratios = ratios.minmax().into_option().into_iter().flat_map(<[f64; 2]>::from);
-    let ratios = ratios.map(factor).dedup().join(" to ");
-    let headline = format!("With {}, the mean query takes {ratios} as long as with {}.", amount(last), count(first));
+    let proven = sweeps.iter().filter(|sweep| is_proven(sweep)).map(|sweep| ratio(sweep)).collect_vec();
+    let ratios = proven.iter().copied().minmax().into_option().into_iter().flat_map(<[f64; 2]>::from);
+    let (ratios, most, fewest) = (ratios.map(factor).dedup().join(" to "), amount(last), count(first));
+    let claim = format!("With {most}, the mean query takes {ratios} as long as with {fewest}");
+    let headline = match proven.len() {
+        0 => format!("This study cannot tell the time with {most} from that with {fewest}."),
+        all if all == sweeps.len() => format!("{claim}."),
+        some => format!("{claim}, in the {some} of {} configurations where the change is proven.", sweeps.len()),
+    };
     page.finding(words.id, headline, evidence);
 
     let lines = page.lines(

@@ -1,7 +1,7 @@
 //! Each query's time against the rows of its tables.
 
 use itertools::Itertools;
-use layoutbench_results::{Cells, Config, Run};
+use layoutbench_results::{Cells, Config, Outcome, Run};
 use serde::Serialize;
 
 use super::model::{Forecast, Prediction, Series, forecasts};
@@ -17,6 +17,9 @@ pub struct Latency {
     pub queries: Vec<QueryForecast>,
     /// `None` if too much of the time is in queries that were declined.
     pub mix: Option<Mix>,
+    /// The queries that timed out, or finished only at some scales. They may hold any share of the time.
+    #[serde(skip)]
+    pub outgrown: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -53,7 +56,13 @@ pub fn predict(runs: &[Run], target: &Target) -> Vec<Latency> {
         });
         let named = record.queries.iter().zip(forecasts(series.collect()));
         let queries = named.map(|(query, forecast)| QueryForecast { query: query.name.clone(), forecast }).collect();
-        Latency { config: config.clone(), queries, mix: None }
+        let is_outgrown = |query: usize| {
+            let outcomes = || cells.iter().map(|cells| cells.get(index, query).outcome);
+            outcomes().contains(&Outcome::TimedOut) || !outcomes().map(|it| it == Outcome::Completed).all_equal()
+        };
+        let outgrown = record.queries.iter().enumerate().filter(|&(query, _)| is_outgrown(query));
+        let outgrown = outgrown.map(|(_, query)| query.name.clone()).collect();
+        Latency { config: config.clone(), queries, mix: None, outgrown }
     };
     let mut all = record.configs.iter().map(|entry| &entry.config).enumerate().map(of_config).collect_vec();
     add_mixes(&mut all, &record.queries.iter().map(|query| query.weight).collect_vec(), runs.len());
@@ -66,8 +75,8 @@ impl Latency {
         let time =
             |query: usize| self.queries[query].forecast.points.last().map_or(0.0, |point| weights[query] * point.1);
         let queries = 0..weights.len();
-        queries.clone().filter(|&query| chosen(query)).map(time).sum::<f64>()
-            > LEAST_SHARE * queries.map(time).sum::<f64>()
+        let covered = queries.clone().filter(|&query| chosen(query)).map(time).sum::<f64>();
+        self.outgrown.is_empty() && covered > LEAST_SHARE * queries.map(time).sum::<f64>()
     }
 
     fn predicts(&self, query: usize) -> bool {
@@ -89,5 +98,24 @@ fn add_mixes(all: &mut [Latency], weights: &[f64], scales: usize) {
         let prediction =
             Prediction { value: predicted(|p| p.value), low: predicted(|p| p.low), high: predicted(|p| p.high) };
         latency.mix = Some(Mix { left_out, measured: (0..scales).map(measured).collect(), prediction });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_query_that_the_data_outgrows_leaves_no_mean() {
+        let has_mix = |outgrown: &[&str]| {
+            let quick = Series { points: vec![(1.0, 0.1), (2.0, 0.2), (4.0, 0.4)], target: 40.0 };
+            let forecasts = forecasts(vec![quick, Series { points: Vec::new(), target: 40.0 }]);
+            let queries = forecasts.into_iter().map(|forecast| QueryForecast { query: "q".into(), forecast }).collect();
+            let outgrown = outgrown.iter().map(|query| query.to_string()).collect();
+            let mut all = [Latency { config: Config::default(), queries, mix: None, outgrown }];
+            add_mixes(&mut all, &[1.0, 1.0], 3);
+            all[0].mix.is_some()
+        };
+        assert!(has_mix(&[]) && !has_mix(&["q"]));
     }
 }

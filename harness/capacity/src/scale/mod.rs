@@ -154,7 +154,7 @@ impl Figures {
             figures.target_scale = Some(target.scale);
             figures.latency = latency::predict(&runs.scales, target);
             figures.storage = storage::predict(&runs.scales, target);
-            figures.crossovers = crossover::find(&figures.latency, &figures.scales, target.scale);
+            figures.crossovers = crossover::find(&figures.latency, &runs.scales, &figures.scales, target.scale);
         }
         figures
     }

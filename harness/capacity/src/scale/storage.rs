@@ -13,6 +13,7 @@ const LEAST_ERROR: f64 = 0.05;
 #[derive(Debug, Serialize)]
 pub struct Storage {
     pub layout: String,
+    pub tables: Vec<String>,
     pub bytes: Quantity,
     pub files: Quantity,
 }
@@ -78,7 +79,7 @@ pub fn predict(runs: &[Run], target: &Target) -> Vec<Storage> {
             })
         };
         let (bytes, files) = (quantity(bytes, |table| table.bytes)?, quantity(files, |table| table.files)?);
-        Some(Storage { layout: name.clone(), bytes, files })
+        Some(Storage { layout: name.clone(), tables: last.keys().cloned().collect(), bytes, files })
     };
     runs[0].record.layouts.keys().filter_map(of_layout).collect()
 }

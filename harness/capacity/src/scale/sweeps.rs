@@ -1,13 +1,13 @@
 //! The mix's time against the number of threads, and against the number of files.
 
 use itertools::Itertools;
-use layoutbench_results::{Cells, Config, Run};
+use layoutbench_results::{Cells, Config, Run, Speedup};
 use serde::Serialize;
 
 use super::model::{Forecast, Series, forecasts};
 use super::{mix, seconds};
 use crate::load::contestants;
-use crate::studies::families;
+use crate::studies::{families, speedup};
 
 /// Predictions are for this many times the most that was measured.
 const MORE_THREADS: f64 = 2.0;
@@ -22,6 +22,9 @@ pub struct Sweep {
     pub counts: Vec<f64>,
     #[serde(flatten)]
     pub forecast: Forecast,
+    /// Of the last point against the first.
+    #[serde(skip)]
+    pub speedup: Option<Speedup>,
 }
 
 /// Amdahl's law is a line in one over the threads.
@@ -49,16 +52,20 @@ fn sweeps(
     let (cells, (working, queries)) = (Cells::new(run), contestants(run));
     let point = |&config: &usize| {
         let timed = |&query: &usize| Some((run.record.queries[query].weight, seconds(&cells, config, query)?));
-        Some((count(&run.record.configs[config].config)?, mix(queries.iter().filter_map(timed))))
+        Some((count(&run.record.configs[config].config)?, mix(queries.iter().filter_map(timed)), config))
     };
+    let groups = groups.into_iter().collect_vec();
+    let among = groups.len();
     let sweep = |(config, members): (Config, Vec<usize>)| {
         let measured = members.iter().filter(|member| working.contains(member)).filter_map(point);
         let measured = measured.sorted_by(|a, b| a.0.total_cmp(&b.0)).dedup_by(|a, b| a.0 == b.0).collect_vec();
         let target = measured.last().map_or(1.0, |last| last.0 * more);
         let series =
-            Series { points: measured.iter().map(|&(count, time)| (x(count), time)).collect(), target: x(target) };
+            Series { points: measured.iter().map(|&(count, time, _)| (x(count), time)).collect(), target: x(target) };
         let counts = measured.iter().map(|point| point.0).chain([target]).collect();
-        Sweep { config, counts, forecast: forecasts(vec![series]).remove(0) }
+        let ends = measured.first().zip(measured.last());
+        let speedup = ends.and_then(|(first, last)| speedup(&cells, first.2, last.2, among));
+        Sweep { config, counts, forecast: forecasts(vec![series]).remove(0), speedup }
     };
     groups.into_iter().map(sweep).collect()
 }
