@@ -4,7 +4,7 @@ use anyhow::Result;
 use arrow::array::{Array, AsArray, downcast_integer_array};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{
-    ArrowTimestampType, DataType, Date32Type, Decimal128Type, TimeUnit, TimestampMicrosecondType,
+    ArrowTimestampType, DataType, Date32Type, Decimal128Type, Float64Type, TimeUnit, TimestampMicrosecondType,
     TimestampMillisecondType, TimestampNanosecondType, TimestampSecondType,
 };
 use arrow::temporal_conversions::as_datetime;
@@ -73,6 +73,14 @@ fn quick(array: &dyn Array) -> Quick<'_> {
         DataType::Utf8View => {
             let values = array.as_string_view();
             always(|row, text| text.extend_from_slice(values.value(row).as_bytes()))
+        }
+        DataType::Boolean => {
+            let values = array.as_boolean();
+            always(|row, text| text.extend_from_slice(if values.value(row) { b"true" } else { b"false" }))
+        }
+        DataType::Float64 => {
+            let values = array.as_primitive::<Float64Type>();
+            always(|row, text| text.extend_from_slice(ryu::Buffer::new().format(values.value(row)).as_bytes()))
         }
         &DataType::Decimal128(_, scale @ 0..=18) => {
             let (values, unit) = (array.as_primitive::<Decimal128Type>(), 10_u64.pow(scale as u32));

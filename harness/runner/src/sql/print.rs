@@ -18,6 +18,8 @@ use crate::interrupt;
 /// One thread turns about this many bytes of Arrow into text at a time.
 const PIECE_BYTES: usize = 1 << 19;
 const PIECES_AT_ONCE: usize = 32;
+/// A column counts as at least this large, since each has a fixed cost.
+const LEAST_COLUMN_BYTES: usize = 256;
 /// A longer value juts out of its column in a table, rather than have every other padded to its length.
 const WIDEST_COLUMN: usize = 1000;
 
@@ -30,13 +32,20 @@ pub enum Style {
     Json,
 }
 
+/// A slice of a large batch, or many small ones, as small files give them.
+#[derive(Default)]
+struct Piece {
+    batches: Vec<RecordBatch>,
+    bytes: usize,
+}
+
 /// Takes batches, of which the first may be empty and gives the columns' names.
 pub struct Printer<'a> {
     style: Style,
     out: &'a mut dyn Write,
     names: Option<Vec<String>>,
     /// A table holds all rows back, since the last may be the widest.
-    pieces: Vec<RecordBatch>,
+    pieces: Vec<Piece>,
     has_started: bool,
 }
 
@@ -56,7 +65,12 @@ impl<'a> Printer<'a> {
         let rows = batch.num_rows();
         let bytes = batch.columns().iter().map(bytes_of).sum::<Result<usize>>()?;
         let step = rows.div_ceil(1 + bytes / PIECE_BYTES).max(1);
-        self.pieces.extend((0..rows).step_by(step).map(|start| batch.slice(start, step.min(rows - start))));
+        for slice in (0..rows).step_by(step).map(|start| batch.slice(start, step.min(rows - start))) {
+            let mut piece = self.pieces.pop_if(|last| last.bytes < PIECE_BYTES / 2).unwrap_or_default();
+            piece.bytes += bytes.div_ceil(rows) * slice.num_rows();
+            piece.batches.push(slice);
+            self.pieces.push(piece);
+        }
         if self.style != Style::Table && self.pieces.len() >= PIECES_AT_ONCE { self.print_pieces() } else { Ok(()) }
     }
 
@@ -75,37 +89,41 @@ impl<'a> Printer<'a> {
         match self.style {
             Style::Csv => {
                 if is_first {
-                    self.out.write_all(&csv(&header, 1)?)?;
+                    self.out.write_all(&csv(Vec::new(), &header, 1)?)?;
                 }
-                self.print(&pieces, |_, piece| csv(piece.columns(), piece.num_rows()))
+                self.print(&pieces, |text, _, batch| csv(text, batch.columns(), batch.num_rows()))
             }
             Style::Json => {
                 if is_first {
                     self.out.write_all(b"[")?;
                 }
-                self.print(&pieces, |index, piece| json(piece, is_first && index == 0))
+                self.print(&pieces, |text, starts, batch| json(text, batch, is_first && starts))
             }
             Style::Table => {
                 let wider = |a: Vec<usize>, b: Vec<usize>| Ok(iter::zip(a, b).map(|(a, b)| a.max(b)).collect());
                 let of_header = widths(&header)?;
-                let of_pieces = pieces.par_iter().map(|piece| widths(piece.columns()));
+                let of_pieces = pieces.par_iter().flat_map(|piece| &piece.batches).map(|batch| widths(batch.columns()));
                 let widths = of_pieces.try_reduce(|| of_header.clone(), wider)?;
                 let rule = format!("+{}+\n", widths.iter().map(|width| "-".repeat(width + 2)).join("+"));
-                self.out.write_all(&[rule.as_bytes(), &table(&header, 1, &widths)?, rule.as_bytes()].concat())?;
-                self.print(&pieces, |_, piece| table(piece.columns(), piece.num_rows(), &widths))?;
+                self.out.write_all(&[&table(rule.clone().into(), &header, 1, &widths)?, rule.as_bytes()].concat())?;
+                self.print(&pieces, |text, _, batch| table(text, batch.columns(), batch.num_rows(), &widths))?;
                 Ok(self.out.write_all(rule.as_bytes())?)
             }
         }
     }
 
+    /// `append` adds a batch to a text, and is told whether it is the first of all.
     fn print(
         &mut self,
-        pieces: &[RecordBatch],
-        text_of: impl Fn(usize, &RecordBatch) -> Result<Vec<u8>> + Sync,
+        pieces: &[Piece],
+        append: impl Fn(Vec<u8>, bool, &RecordBatch) -> Result<Vec<u8>> + Sync,
     ) -> Result<()> {
         for (start, pieces) in iter::zip((0..).step_by(PIECES_AT_ONCE), pieces.chunks(PIECES_AT_ONCE)) {
             interrupt::check()?;
-            let texts = pieces.par_iter().enumerate().map(|(index, piece)| text_of(start + index, piece));
+            let texts = pieces.par_iter().enumerate().map(|(index, piece)| {
+                let (mut batches, text) = (piece.batches.iter().enumerate(), Vec::with_capacity(2 * piece.bytes));
+                batches.try_fold(text, |text, (part, batch)| append(text, start + index + part == 0, batch))
+            });
             texts.collect::<Result<Vec<_>>>()?.iter().try_for_each(|text| self.out.write_all(text))?;
         }
         Ok(())
@@ -115,7 +133,7 @@ impl<'a> Printer<'a> {
 fn bytes_of(column: &ArrayRef) -> Result<usize> {
     let of_texts = column.as_string_view_opt().map(|views| views.total_buffer_bytes_used());
     let viewed = of_texts.or_else(|| column.as_binary_view_opt().map(|views| views.total_buffer_bytes_used()));
-    Ok(column.to_data().get_slice_memory_size()? + viewed.unwrap_or(0))
+    Ok(LEAST_COLUMN_BYTES.max(column.to_data().get_slice_memory_size()? + viewed.unwrap_or(0)))
 }
 
 fn cells_of(columns: &[ArrayRef]) -> Result<Vec<Cells<'_>>> {
@@ -123,8 +141,8 @@ fn cells_of(columns: &[ArrayRef]) -> Result<Vec<Cells<'_>>> {
 }
 
 /// Arrow's CSV writer refuses lists, maps and structs, which this prints as a table does.
-fn csv(columns: &[ArrayRef], rows: usize) -> Result<Vec<u8>> {
-    let (columns, mut text) = (cells_of(columns)?, Vec::with_capacity(if rows > 1 { 2 * PIECE_BYTES } else { 0 }));
+fn csv(mut text: Vec<u8>, columns: &[ArrayRef], rows: usize) -> Result<Vec<u8>> {
+    let columns = cells_of(columns)?;
     let is_special = |found, byte: &u8| found | matches!(byte, b',' | b'"' | b'\n' | b'\r');
     for row in 0..rows {
         let line = text.len();
@@ -159,11 +177,12 @@ fn quote(text: &mut Vec<u8>, start: usize) {
 }
 
 /// The objects of some rows, without the brackets around them.
-fn json(piece: &RecordBatch, is_first: bool) -> Result<Vec<u8>> {
-    let mut writer = WriterBuilder::new().with_explicit_nulls(true).build::<_, JsonArray>(Vec::new());
-    writer.write(piece)?;
+fn json(text: Vec<u8>, batch: &RecordBatch, is_first: bool) -> Result<Vec<u8>> {
+    let start = text.len();
+    let mut writer = WriterBuilder::new().with_explicit_nulls(true).build::<_, JsonArray>(text);
+    writer.write(batch)?;
     let mut text = writer.into_inner();
-    text.splice(..1, (!is_first).then_some(b','));
+    text.splice(start..=start, (!is_first).then_some(b','));
     Ok(text)
 }
 
@@ -189,8 +208,8 @@ fn widths(columns: &[ArrayRef]) -> Result<Vec<usize>> {
 }
 
 /// A row takes as many lines as its tallest value has.
-fn table(columns: &[ArrayRef], rows: usize, widths: &[usize]) -> Result<Vec<u8>> {
-    let (columns, mut text) = (cells_of(columns)?, Vec::new());
+fn table(mut text: Vec<u8>, columns: &[ArrayRef], rows: usize, widths: &[usize]) -> Result<Vec<u8>> {
+    let columns = cells_of(columns)?;
     // What is still to come of each value in the row, in reverse.
     let mut later: Vec<Vec<Vec<u8>>> = vec![Vec::new(); columns.len()];
     let end_cell = |text: &mut Vec<u8>, padding: usize| {

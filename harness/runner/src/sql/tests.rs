@@ -1,6 +1,8 @@
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Decimal128Array, Int32Array, Int64Array, ListArray, RecordBatch, StringArray};
+use arrow::array::{
+    ArrayRef, Decimal128Array, Float64Array, Int32Array, Int64Array, ListArray, RecordBatch, StringArray,
+};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Int32Type, TimeUnit};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
@@ -46,16 +48,17 @@ fn a_long_value_is_printed_whole_and_widens_no_other_row() {
 
 #[test]
 fn csv_and_json_read_back_whole_and_in_order_however_many_batches_come() {
-    let batches = vec![awkward(); 70];
+    // Enough to be printed in several turns.
+    let batches = vec![awkward(); 12_000];
     let csv = printed(Style::Csv, &batches);
     let mut reader = csv::Reader::from_reader(csv.as_bytes());
     assert_eq!(reader.headers().unwrap(), vec!["n", "a \"b\"", "l"]);
     let texts: Vec<_> = reader.records().map(|record| record.unwrap()[1].to_owned()).collect();
-    assert_eq!(texts, ["a,b", "say \"東京\"", "", "two\nlines\n", ""].repeat(70));
+    assert_eq!(texts, ["a,b", "say \"東京\"", "", "two\nlines\n", ""].repeat(12_000));
     assert_eq!(printed(Style::Csv, &[awkward().project(&[0]).unwrap()]), "n\n-1\n\"\"\n0\n1\n20\n");
 
     let json: Vec<serde_json::Value> = serde_json::from_str(&printed(Style::Json, &batches)).unwrap();
-    assert_eq!((json.len(), &json[347]), (350, &serde_json::json!({"n": 0, "a \"b\"": null, "l": [2, null]})));
+    assert_eq!((json.len(), &json[347]), (60_000, &serde_json::json!({"n": 0, "a \"b\"": null, "l": [2, null]})));
     assert_eq!(printed(Style::Json, &[awkward().slice(0, 0)]), "[]\n");
     assert!(Printer::new(Style::Json, &mut Vec::new()).push(awkward().project(&[0, 0]).unwrap()).is_err());
 }
@@ -78,6 +81,8 @@ proptest! {
         let mut arrays: Vec<ArrayRef> = vec![
             Arc::new(Decimal128Array::from(vec![wide]).with_precision_and_scale(38, scale).unwrap()),
             cast(&Int32Array::from(vec![wide as i32]), &DataType::Date32).unwrap(),
+            Arc::new(Float64Array::from(vec![f64::from_bits(bits as u64)])),
+            cast(&Int32Array::from(vec![zeros as i32]), &DataType::Boolean).unwrap(),
         ];
         for unit in [TimeUnit::Second, TimeUnit::Millisecond, TimeUnit::Microsecond, TimeUnit::Nanosecond] {
             for zone in [None, Some("UTC"), Some("+00:00"), Some("+01:00")] {
