@@ -75,22 +75,29 @@ def test_a_thousand_requests_a_second_take_under_a_tenth_of_a_core(binary, tmp_p
 
 
 @pytest.mark.usefixtures("installed")
-def test_predictions_for_scale_10_hold(capacity, run):
+def test_predictions_for_scale_10_hold(capacity, run, tmp_path):
     keys = {"engines": ENGINES, "queries": "star", "scale": 1, "runs": 3}
+
+    def medians(scale):
+        times = defaultdict(list)
+        for sample in run(**keys | {"scale": scale})[0]:
+            times[sample["engine"], sample["query"]].append(sample["seconds"])
+        (tmp_path / "run").rename(tmp_path / f"run-{scale}")
+        return {cell: statistics.median(seconds) for cell, seconds in times.items()}
+
     scale = {"scales": [0.25, 0.5, 1, 2], "predict": 10, "threads": [], "files": []}
     summary, done = capacity(**keys, capacity={"scale": scale})
     print(done.stdout)
-    times = defaultdict(list)
-    for sample in run(**keys | {"scale": 10})[0]:
-        times[sample["engine"], sample["query"]].append(sample["seconds"])
-    truth = {cell: statistics.median(seconds) for cell, seconds in times.items()}
+    # Scale 2 once more tells a miss of the model from a change in the machine's speed. The verdict takes no account of it.
+    truth, again = medians(10), medians(2)
     verdicts = []
     for latency in summary["scale"]["latency"]:
         pairs = [(query["prediction"], truth[latency["engine"], query["query"]]) for query in latency["queries"]]
         # A query without a prediction counts against both figures.
         error = statistics.median(abs(guess["value"] / real - 1) if guess else math.inf for guess, real in pairs)
         covered = statistics.mean(bool(guess and guess["low"] <= real <= guess["high"]) for guess, real in pairs)
-        print(f"{latency['engine']}: median error {error:.1%}, intervals cover {covered:.0%}")
+        drift = statistics.median(again[latency["engine"], q["query"]] / q["points"][-1][1] for q in latency["queries"])
+        print(f"{latency['engine']}: median error {error:.1%}, intervals cover {covered:.0%}, drift {drift - 1:+.0%}")
         verdicts.append(error <= 0.2 and covered >= 0.8)
     assert verdicts == [True, True]
 

@@ -29,12 +29,14 @@ pub fn add(page: &mut Page, figures: &Figures) {
     let existing = list(existing.map(|(layout, _)| name(layout)), 5);
     let left_out = format!("The study leaves out {existing}, since existing files cannot be written at other scales.");
     blocks.extend((!existing.is_empty()).then_some(Block::Paragraph(left_out)));
-    let mixes = figures.latency.iter().filter_map(|latency| Some((&latency.config, latency.mix.as_ref()?)));
+    let mixes = figures.latency.iter().filter_map(|latency| Some((&latency.config, latency.shared_mix.as_ref()?)));
+    let left_out = list(mixes.clone().flat_map(|(_, mix)| &mix.left_out).unique().cloned(), 3);
     let lines = page.lines(
         ("Scale", "Mean time of a query", Unit::Seconds),
         mixes.map(|(config, mix)| (config, points(&figures.scales, &mix.measured, target, Some(mix.prediction)))),
     );
-    let subtitle = format!("Scale {target} is predicted, with its 90% interval. The others are measured.");
+    let mut subtitle = format!("Scale {target} is predicted, with its 90% interval. The others are measured.");
+    subtitle.extend((!left_out.is_empty()).then(|| format!(" Without {left_out}.")));
     blocks.extend(chart("scale", "Latency against scale", subtitle, lines, None));
     blocks.push(storage_table(&figures.storage, largest, target));
     let details =
@@ -95,10 +97,7 @@ fn latency_finding(page: &mut Page, latency: &Latency, largest: f64, target: f64
             let queries = list(latency.outgrown.iter().map(|query| name(query)), 3);
             format!("{engine} does not finish {queries} at every scale, so it has no mean at scale {target}.")
         }
-        None => {
-            evidence.push("A mean takes only the queries that have a prediction in every configuration.".into());
-            format!("Too few models pass their check to predict {engine} at scale {target}.")
-        }
+        None => format!("Too few models pass their check to predict {engine} at scale {target}."),
     };
     page.finding(ID, headline, evidence);
 }

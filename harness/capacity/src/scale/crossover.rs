@@ -30,7 +30,7 @@ pub fn find(all: &[Latency], runs: &[Run], scales: &[f64], target: f64) -> Vec<C
         let mut speedups = cells.iter().filter_map(|cells| speedup(cells, other, leader, scales.len()));
         speedups.any(|speedup| speedup.verdict() == Verdict::Slower)
     };
-    let mixes = all.iter().enumerate().filter_map(|(index, one)| Some((index, &one.config, one.mix.as_ref()?)));
+    let mixes = all.iter().enumerate().filter_map(|(index, one)| Some((index, &one.config, one.shared_mix.as_ref()?)));
     let pairs = mixes.clone().cartesian_product(mixes).filter(|((_, a, faster), (_, b, slower))| {
         (&a.engine, &a.variant) == (&b.engine, &b.variant) && faster.prediction.value < slower.prediction.value
     });

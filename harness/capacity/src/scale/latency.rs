@@ -15,8 +15,10 @@ pub struct Latency {
     #[serde(flatten)]
     pub config: Config,
     pub queries: Vec<QueryForecast>,
-    /// `None` if too much of the time is in queries that were declined.
+    /// Of the queries that have a prediction. `None` if too much of the time is in the others.
     pub mix: Option<Mix>,
+    /// For comparing: of the queries that have a prediction in every configuration with a `mix`.
+    pub shared_mix: Option<Mix>,
     /// The queries that timed out, or finished only at some scales. They may hold any share of the time.
     #[serde(skip)]
     pub outgrown: Vec<String>,
@@ -29,7 +31,7 @@ pub struct QueryForecast {
     pub forecast: Forecast,
 }
 
-/// The mean time of the queries that every configuration with a mix has a prediction for.
+/// The mean time of some queries.
 #[derive(Debug, Serialize)]
 pub struct Mix {
     pub left_out: Vec<String>,
@@ -62,7 +64,7 @@ pub fn predict(runs: &[Run], target: &Target) -> Vec<Latency> {
         };
         let outgrown = record.queries.iter().enumerate().filter(|&(query, _)| is_outgrown(query));
         let outgrown = outgrown.map(|(_, query)| query.name.clone()).collect();
-        Latency { config: config.clone(), queries, mix: None, outgrown }
+        Latency { config: config.clone(), queries, mix: None, shared_mix: None, outgrown }
     };
     let mut all = record.configs.iter().map(|entry| &entry.config).enumerate().map(of_config).collect_vec();
     add_mixes(&mut all, &record.queries.iter().map(|query| query.weight).collect_vec(), runs.len());
@@ -70,13 +72,30 @@ pub fn predict(runs: &[Run], target: &Target) -> Vec<Latency> {
 }
 
 impl Latency {
-    /// Whether the queries that are `chosen` stand for the whole mix at the largest scale.
-    fn is_covered(&self, weights: &[f64], chosen: impl Fn(usize) -> bool) -> bool {
-        let time =
-            |query: usize| self.queries[query].forecast.points.last().map_or(0.0, |point| weights[query] * point.1);
-        let queries = 0..weights.len();
-        let covered = queries.clone().filter(|&query| chosen(query)).map(time).sum::<f64>();
-        self.outgrown.is_empty() && covered > LEAST_SHARE * queries.map(time).sum::<f64>()
+    /// `None` unless the queries that are `chosen` stand for all at the largest scale. Each has a prediction.
+    fn mix_of(&self, weights: &[f64], scales: usize, chosen: impl Fn(usize) -> bool) -> Option<Mix> {
+        let (chosen, others): (Vec<_>, Vec<_>) = (0..weights.len()).partition(|&query| chosen(query));
+        let time = |queries: &[usize]| -> f64 {
+            let time = |&query: &usize| Some(weights[query] * self.queries[query].forecast.points.last()?.1);
+            queries.iter().filter_map(time).sum()
+        };
+        if !self.outgrown.is_empty() || time(&chosen) <= LEAST_SHARE * (time(&chosen) + time(&others)) {
+            return None;
+        }
+        let forecasts = || chosen.iter().map(|&query| (weights[query], &self.queries[query].forecast));
+        let predicted = |part: fn(Prediction) -> f64| {
+            mix(forecasts().filter_map(|(weight, forecast)| Some((weight, part(forecast.prediction?)))))
+        };
+        let measured = |scale: usize| mix(forecasts().map(|(weight, forecast)| (weight, forecast.points[scale].1)));
+        Some(Mix {
+            left_out: others.iter().map(|&query| self.queries[query].query.clone()).collect(),
+            measured: (0..scales).map(measured).collect(),
+            prediction: Prediction {
+                value: predicted(|p| p.value),
+                low: predicted(|p| p.low),
+                high: predicted(|p| p.high),
+            },
+        })
     }
 
     fn predicts(&self, query: usize) -> bool {
@@ -85,19 +104,13 @@ impl Latency {
 }
 
 fn add_mixes(all: &mut [Latency], weights: &[f64], scales: usize) {
-    let mut trusted = all.iter_mut().filter(|one| one.is_covered(weights, |query| one.predicts(query))).collect_vec();
-    let (shared, others): (Vec<_>, Vec<_>) =
-        (0..weights.len()).partition(|&query| trusted.iter().all(|one| one.predicts(query)));
-    for latency in trusted.iter_mut().filter(|one| one.is_covered(weights, |query| shared.contains(&query))) {
-        let left_out = others.iter().map(|&query| latency.queries[query].query.clone()).collect();
-        let forecasts = || shared.iter().map(|&query| (weights[query], &latency.queries[query].forecast));
-        let predicted = |part: fn(Prediction) -> f64| {
-            mix(forecasts().filter_map(|(weight, forecast)| Some((weight, part(forecast.prediction?)))))
-        };
-        let measured = |scale: usize| mix(forecasts().map(|(weight, forecast)| (weight, forecast.points[scale].1)));
-        let prediction =
-            Prediction { value: predicted(|p| p.value), low: predicted(|p| p.low), high: predicted(|p| p.high) };
-        latency.mix = Some(Mix { left_out, measured: (0..scales).map(measured).collect(), prediction });
+    for one in all.iter_mut() {
+        one.mix = one.mix_of(weights, scales, |query| one.predicts(query));
+    }
+    let trusted = all.iter_mut().filter(|one| one.mix.is_some()).collect_vec();
+    let is_shared = (0..weights.len()).map(|query| trusted.iter().all(|one| one.predicts(query))).collect_vec();
+    for one in trusted {
+        one.shared_mix = one.mix_of(weights, scales, |query| is_shared[query]);
     }
 }
 
@@ -105,17 +118,32 @@ fn add_mixes(all: &mut [Latency], weights: &[f64], scales: usize) {
 mod tests {
     use super::*;
 
+    /// Each query has its seconds at three scales, or none.
+    fn latency(queries: [&[f64]; 2], outgrown: &[&str]) -> Latency {
+        let series =
+            |times: &[f64]| Series { points: [1.0, 2.0, 4.0].into_iter().zip(times.to_vec()).collect(), target: 40.0 };
+        let named = |forecast| QueryForecast { query: "q".into(), forecast };
+        let queries = forecasts(queries.map(series).into()).into_iter().map(named).collect();
+        let outgrown = outgrown.iter().map(|query| query.to_string()).collect();
+        Latency { config: Config::default(), queries, mix: None, shared_mix: None, outgrown }
+    }
+
+    fn mixes(mut all: [Latency; 2]) -> [(bool, bool); 2] {
+        add_mixes(&mut all, &[1.0, 1.0], 3);
+        all.map(|one| (one.mix.is_some(), one.shared_mix.is_some()))
+    }
+
+    const STRAIGHT: &[f64] = &[1.0, 2.0, 4.0];
+
     #[test]
     fn a_query_that_the_data_outgrows_leaves_no_mean() {
-        let has_mix = |outgrown: &[&str]| {
-            let quick = Series { points: vec![(1.0, 0.1), (2.0, 0.2), (4.0, 0.4)], target: 40.0 };
-            let forecasts = forecasts(vec![quick, Series { points: Vec::new(), target: 40.0 }]);
-            let queries = forecasts.into_iter().map(|forecast| QueryForecast { query: "q".into(), forecast }).collect();
-            let outgrown = outgrown.iter().map(|query| query.to_string()).collect();
-            let mut all = [Latency { config: Config::default(), queries, mix: None, outgrown }];
-            add_mixes(&mut all, &[1.0, 1.0], 3);
-            all[0].mix.is_some()
-        };
-        assert!(has_mix(&[]) && !has_mix(&["q"]));
+        let all = [latency([STRAIGHT, &[]], &[]), latency([STRAIGHT, &[]], &["q"])];
+        assert_eq!(mixes(all), [(true, true), (false, false)]);
+    }
+
+    #[test]
+    fn a_query_that_is_declined_elsewhere_costs_only_the_comparison() {
+        let all = [latency([STRAIGHT, &[0.1, 0.1, 0.5]], &[]), latency([STRAIGHT, STRAIGHT], &[])];
+        assert_eq!(mixes(all), [(true, true), (true, false)]);
     }
 }
