@@ -34,7 +34,7 @@ pub fn topic(analysis: &Analysis) -> Topic {
             "The solid bar was read and the pale rest skipped, of the tables that a query names. Mean over {}. \
              Bytes are also skipped by reading only some columns.{}",
             analysis.shared_queries(),
-            if rereads { " Over 100% means that something was read more than once." } else { "" }
+            if rereads { " Over 100% means that something was read twice or in parts." } else { "" }
         ),
         plot: Plot::Rows(Rows { rows: analysis.rows(&analysis.ranking), panels }),
     };
