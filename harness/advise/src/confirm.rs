@@ -14,7 +14,7 @@ pub const LEAST_GAIN: f64 = 0.05;
 pub const RUNS: usize = 2;
 /// Fewer pairs rule out no gain, because they can agree by luck.
 const FAIR_CHANCE: u32 = 4;
-const MOST_PAIRS: u32 = 30;
+pub const MOST_PAIRS: u32 = 30;
 
 /// Fresh pairs of processes: the baseline in lane 0, and the winner in lane 1.
 #[derive(Debug, Default)]

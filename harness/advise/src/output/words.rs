@@ -9,7 +9,7 @@ use layoutbench_spec::{Codec, Layout};
 
 use crate::advice::{Advice, Change, Confirmed, Cost, Obstacle, Problem, QueryAdvice, TableAdvice, Verdict};
 use crate::conclusion::had_fair_trial;
-use crate::confirm::LEAST_GAIN;
+use crate::confirm::{LEAST_GAIN, MOST_PAIRS};
 
 /// How many names a sentence lists.
 const LISTED: usize = 5;
@@ -71,6 +71,11 @@ fn verdict(advice: &Advice) -> Finding {
         _ if !advice.tables.iter().all(had_fair_trial) => {
             let tables = names(advice.tables.iter().filter(|table| !had_fair_trial(table)).map(|table| &table.name));
             format!("Undecided: too few layouts of {tables} could be measured.")
+        }
+        (_, Some(measured)) if measured.pairs >= MOST_PAIRS as usize => {
+            "Undecided: the winner's gain is neither proven nor ruled out. It is small for this machine's noise, so keep \
+             what you have, or use a quieter machine."
+                .into()
         }
         _ => "Undecided: the winner's gain is neither proven nor ruled out. Raise --budget, or use a quieter machine."
             .into(),
