@@ -32,15 +32,31 @@ class Measured:
 def measure():
     """Runs a command that must succeed, and gives its time and peak memory."""
 
-    def run(*command, open_files=1024):
+    def run(*command, open_files=1024, statuses=(0,)):
         # Or this command would pay for writing the last one's files to disk.
         os.sync()
         with tempfile.NamedTemporaryFile("r") as figures:
             timed = [sys.executable, "-S", "-c", STOPWATCH, figures.name, *map(str, [open_files, *command])]
             done = subprocess.run(timed, capture_output=True, text=True, check=False)
-            assert done.returncode == 0, done.stdout + done.stderr
+            assert done.returncode in statuses, done.stdout + done.stderr
             seconds, peak_bytes = figures.read().split()
             return Measured(float(seconds), int(peak_bytes), done.stdout)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def twice(measure):
+    """Measures a command that may write `out`, and gives its second run.
+
+    On a virtual machine, whichever tool goes first pays for memory that the host has taken back.
+    """
+
+    def run(out, *command, **options):
+        measure(*command, **options)
+        if out.exists():
+            out.rename(tempfile.mkdtemp(dir=out.parent) + "/first")
+        return measure(*command, **options)
 
     return run
 

@@ -40,7 +40,10 @@ def test_a_tiny_input_takes_no_time_that_a_user_would_notice(binary, measure, tm
         (folder / "queries/total.sql").write_text("SELECT sum(amount) FROM events WHERE event_date = '2024-01-02'")
         (folder / "w.yaml").write_text(workload)
         for command in commands:
-            runs[command].append(measure(binary, *command.split()))
+            # So small a gain may stay undecided.
+            statuses = (0, 2) if command.startswith("advise") else (0,)
+            runs[command].append(measure(binary, *command.split(), statuses=statuses))
+        assert (folder / "advice/advice.html").exists()
     seconds = {command.split()[0]: show(command, runs[command]) for command in commands}
     measuring = ["advise", "capacity"]
     assert [name for name in seconds if seconds[name] > (5 if name in measuring else 0.5)] == []

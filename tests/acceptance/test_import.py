@@ -35,7 +35,7 @@ def flights(tmp_path_factory):
 
 
 @pytest.fixture
-def race(binary, measure, tmp_path):
+def race(binary, twice, tmp_path):
     """Converts a file with each tool, and gives our speed against the better peer's, and our peak memory."""
 
     def size(tool):
@@ -43,11 +43,12 @@ def race(binary, measure, tmp_path):
 
     def run(source, peers, key=""):
         layout = ["--partition-by", key] if key else []
-        ours = measure(binary, "generate", source, "--out", tmp_path / "layoutbench", *layout)
+        out = tmp_path / "layoutbench"
+        ours = twice(out, binary, "generate", source, "--out", out, *layout)
         figures = {"layoutbench": (ours.seconds, ours.peak_bytes)}
         for tool, job in peers.items():
             script = f"import sys, time\nsource, out, key = sys.argv[1:]\n{job}\nprint(time.perf_counter() - start)"
-            peer = measure(sys.executable, "-c", script, source, tmp_path / tool, key)
+            peer = twice(tmp_path / tool, sys.executable, "-c", script, source, tmp_path / tool, key)
             figures[tool] = (float(peer.stdout.split()[-1]), peer.peak_bytes)
         ratio = min(figures[tool][0] for tool in peers) / ours.seconds
         print(f"\n{source.name}, {source.stat().st_size / 1e6:.0f} MB", *layout, f"at {ratio:.2f}x the better peer")

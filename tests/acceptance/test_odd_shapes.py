@@ -58,7 +58,7 @@ def linked(table, tmp_path):
 
 
 @pytest.fixture
-def race(measure, tmp_path):
+def race(twice, tmp_path):
     """Gives the name and the seconds of the best peer. The seconds are infinite if all were stopped."""
 
     def run(ours, tools, job, source, key="-"):
@@ -67,9 +67,8 @@ def race(measure, tmp_path):
             limit = min(seconds, max(ENOUGH * ours.seconds, 0.5))
             script = Path(__file__).with_name("odd_peers.py")
             open_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-            done = measure(
-                sys.executable, script, tool, job, source, tmp_path / tool, key, limit, open_files=open_files
-            )
+            out = tmp_path / tool
+            done = twice(out, sys.executable, script, tool, job, source, out, key, limit, open_files=open_files)
             best, seconds = min((best, seconds), (tool, float(done.stdout.split()[0])), key=lambda peer: peer[1])
         return best, seconds
 
@@ -89,13 +88,13 @@ def judge(shape, job, ours, peer, least_ratio):
 @pytest.mark.parametrize("layout", LAYOUT_FLAGS)
 @pytest.mark.parametrize("format", ["parquet", "orc"])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_generate(binary, measure, race, input_cache, table, tmp_path, shape, format, layout):
+def test_generate(binary, twice, race, input_cache, table, tmp_path, shape, format, layout):
     source, key = table, "score" if layout == "sorted" else "shop"
     if shape == "skewed" and (format, layout) != ("parquet", "flat"):
         # One case reads the 50,000 partitions, and the partitioned ones write them.
         source, key = odd_shapes.in_one_file(input_cache, shape), key.replace("shop", "day")
     flags = [LAYOUT_FLAGS[layout], key] if LAYOUT_FLAGS[layout] else []
-    ours = measure(binary, "generate", source, "--out", tmp_path / "out", "--format", format, *flags)
+    ours = twice(tmp_path / "out", binary, "generate", source, "--out", tmp_path / "out", "--format", format, *flags)
 
     out = tmp_path / "out/t"
     rows = ds.dataset(out, format=format, partitioning="hive") if format == "orc" or layout == "sorted" else out
@@ -108,17 +107,19 @@ def test_generate(binary, measure, race, input_cache, table, tmp_path, shape, fo
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_inspect(binary, measure, race, table, shape):
-    ours = measure(binary, "inspect", table, "--json")
+def test_inspect(binary, twice, race, table, tmp_path, shape):
+    ours = twice(tmp_path / "out", binary, "inspect", table, "--json")
     assert json.loads(ours.stdout)["rows"] == original_digest(table)[0]
     judge(shape, "inspect", ours, race(ours, ["duckdb", "pyarrow"], "inspect", table), 1)
 
 
 @pytest.mark.parametrize("place", ["--out", "in place"])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_consolidate(binary, measure, race, table, linked, tmp_path, shape, place):
-    arguments = [table, "--out", tmp_path / "out"] if place == "--out" else [linked("out")]
-    ours = measure(binary, "consolidate", *arguments)
+def test_consolidate(binary, measure, twice, race, table, linked, tmp_path, shape, place):
+    if place == "--out":
+        ours = twice(tmp_path / "out", binary, "consolidate", table, "--out", tmp_path / "out")
+    else:
+        _, ours = (measure(binary, "consolidate", copy) for copy in [linked("first"), linked("out")])
     assert digest(tmp_path / "out") == original_digest(table)
     assert all(len(list(folder.iterdir())) <= 2 for folder in (tmp_path / "out").iterdir())
     judge(shape, f"consolidate {place}", ours, race(ours, PEERS, "merge", table), 1 if place == "--out" else 0.5)

@@ -64,7 +64,7 @@ def duckdb_start(measure, installed):
 
 
 @pytest.fixture
-def timed_run(binary, layoutbench, measure, input_cache, duckdb_start, tmp_path):
+def timed_run(binary, layoutbench, twice, input_cache, duckdb_start, tmp_path):
     """Times a run of a workload with these keys, once its data is there. `sql` has each dialect's one query."""
 
     def run(sql=None, status=0, **keys):
@@ -83,7 +83,7 @@ def timed_run(binary, layoutbench, measure, input_cache, duckdb_start, tmp_path)
         shutil.rmtree(out)
 
         file.write_text(json.dumps(keys))
-        whole = measure("sh", "-c", f'"$@"; test $? = {status}', "sh", binary, *arguments)
+        whole = twice(out, "sh", "-c", f'"$@"; test $? = {status}', "sh", binary, *arguments)
         samples = list(map(json.loads, (out / "samples.jsonl").read_text().splitlines()))
         needed = sum(s["seconds"] or s["withheld_seconds"] for s in samples)
         for first in (s for s in samples if "register_seconds" in s):
@@ -94,21 +94,23 @@ def timed_run(binary, layoutbench, measure, input_cache, duckdb_start, tmp_path)
 
 
 @pytest.fixture
-def timed_sql(binary, measure, tmp_path):
+def timed_sql(binary, twice, tmp_path):
     """Times `sql` with its output going to the file `ours`."""
     script = 'out=$1; shift; exec "$@" >"$out"'
-    yield lambda *arguments: measure("sh", "-c", script, "sh", tmp_path / "ours", binary, "sql", *arguments)
+    out = tmp_path / "ours"
+    yield lambda *arguments: twice(out, "sh", "-c", script, "sh", out, binary, "sql", *arguments)
     shutil.rmtree(tmp_path)
 
 
 @pytest.fixture
-def against_peers(timed_sql, measure, tmp_path):
+def against_peers(timed_sql, twice, tmp_path):
     """Prints how fast `sql --csv` is, and gives the ratio to the best peer."""
 
     def compare(title, table, sql, peers=tuple(PEERS)):
         ours = timed_sql(table.parent, sql, "--csv")
         theirs = {
-            name: measure(sys.executable, "-c", PEERS[name], table.name, table, sql, tmp_path / name) for name in peers
+            name: twice(tmp_path / name, sys.executable, "-c", PEERS[name], table.name, table, sql, tmp_path / name)
+            for name in peers
         }
         seconds = {name: float(peer.stdout.split()[-1]) for name, peer in theirs.items()}
         figures = (f"{name} {seconds[name]:.3f} s and {it.peak_bytes / 1e6:.0f} MB" for name, it in theirs.items())
