@@ -121,5 +121,5 @@ def test_data_of_four_times_the_limit(capacity):
 
 def test_the_built_in_workload_takes_under_ten_minutes(measure, binary, tmp_path):
     done = measure(binary, "capacity", "capacity", "--data", tmp_path / "data", "--out", tmp_path / "study")
-    print(f"{done.stdout}\n{done.seconds:.0f} s")
+    print(f"{done.stdout}\n{done.seconds:.0f} s, {done.peak_bytes / 1e6:.0f} MB")
     assert done.seconds < 600

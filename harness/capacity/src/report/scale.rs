@@ -95,7 +95,7 @@ fn latency_finding(page: &mut Page, latency: &Latency, largest: f64, target: f64
         }
         None if !latency.outgrown.is_empty() => {
             let queries = list(latency.outgrown.iter().map(|query| name(query)), 3);
-            format!("{engine} does not finish {queries} at every scale, so it has no mean at scale {target}.")
+            format!("{engine} lacks a time for {queries} at some scales, so it has no mean at scale {target}.")
         }
         None => format!("Too few models pass their check to predict {engine} at scale {target}."),
     };
