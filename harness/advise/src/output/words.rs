@@ -72,13 +72,13 @@ fn verdict(advice: &Advice) -> Finding {
             let tables = names(advice.tables.iter().filter(|table| !had_fair_trial(table)).map(|table| &table.name));
             format!("Undecided: too few layouts of {tables} could be measured.")
         }
-        (_, Some(measured)) if measured.pairs >= MOST_PAIRS as usize => {
-            "Undecided: the winner's gain is neither proven nor ruled out. It is small for this machine's noise, so keep \
-             what you have, or use a quieter machine."
-                .into()
+        _ => {
+            let remedy = match measured.is_some_and(|measured| measured.pairs >= MOST_PAIRS as usize) {
+                true => "It is small for this machine's noise, so keep what you have",
+                false => "Raise --budget",
+            };
+            format!("Undecided: the winner's gain is neither proven nor ruled out. {remedy}, or use a quieter machine.")
         }
-        _ => "Undecided: the winner's gain is neither proven nor ruled out. Raise --budget, or use a quieter machine."
-            .into(),
     };
     let chosen = advice.tables.iter().filter_map(|table| {
         let trial = table.chosen.as_ref()?;
