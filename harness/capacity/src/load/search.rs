@@ -46,7 +46,7 @@ pub fn sweep(settings: &LoadStudy, mut take: impl FnMut(Load, bool) -> Result<Fi
     let probes = bisect(peak, ceiling(&closed), RATE_PRECISION, Load::Rate, &mut take)?;
 
     // A short step starts from an empty queue, and can end before that has grown to its usual length.
-    let best = probes.iter().rfind(|probe| probe.meets_target).filter(|best| best.requests < CONFIRMATION * needed);
+    let best = probes.iter().rfind(|probe| probe.meets_target).filter(|best| is_short(best, settings));
     let rates = successors(best.map(|best| best.step.load.size()), |rate| Some(rate * (1.0 - RATE_PRECISION)));
     for rate in rates.take(PROBES) {
         if take(Load::Rate(rate), true)?.meets_target {
@@ -54,6 +54,11 @@ pub fn sweep(settings: &LoadStudy, mut take: impl FnMut(Load, bool) -> Result<Fi
         }
     }
     Ok(())
+}
+
+/// Whether a step had fewer requests than confirm a load.
+fn is_short(figures: &Figures, settings: &LoadStudy) -> bool {
+    figures.requests < CONFIRMATION * samples_for(settings.percentile)
 }
 
 /// Doubles from `first` until a load is too `high`, and then halves the gap.
@@ -126,7 +131,7 @@ impl<'a> Limit<'a> {
     /// Whether the load that met the target came near it, with too few requests to rule out luck.
     pub fn is_tentative(&self, settings: &LoadStudy) -> bool {
         self.met.is_some_and(|met| {
-            met.requests < CONFIRMATION * samples_for(settings.percentile)
+            is_short(met, settings)
                 && met.latency.is_some_and(|latency| latency > NEAR_TARGET * settings.target.as_secs_f64())
         })
     }
