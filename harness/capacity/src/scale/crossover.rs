@@ -1,7 +1,7 @@
 //! Where one layout overtakes another.
 
 use itertools::Itertools;
-use layoutbench_results::{Cells, Config, Run, Verdict};
+use layoutbench_results::{Cells, Config, Run, SMALLEST_DIFFERENCE, Verdict};
 use serde::Serialize;
 
 use super::Latency;
@@ -52,6 +52,7 @@ pub fn find(all: &[Latency], runs: &[Run], scales: &[f64], target: f64) -> Vec<C
 
 /// Each of `times` is a scale, with the leader's and the other's time there. Both are straight in between.
 fn last_crossing(times: &[(f64, f64, f64)]) -> Option<f64> {
+    times.iter().find(|(_, leader, other)| *leader > other * SMALLEST_DIFFERENCE)?;
     let gaps = times.iter().map(|&(scale, leader, other)| (scale, leader - other));
     let ((from, behind), (to, ahead)) =
         gaps.tuple_windows().filter(|(a, b): &((f64, f64), (f64, f64))| a.1 > 0.0 && b.1 <= 0.0).last()?;
@@ -63,8 +64,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn lines_cross_where_their_costs_are_equal() {
+    fn lines_cross_where_their_costs_are_equal_and_noise_is_no_crossing() {
         assert_eq!(last_crossing(&[1.0, 2.0, 10.0].map(|scale| (scale, 6.0 + scale, 2.0 * scale))), Some(6.0));
-        assert_eq!(last_crossing(&[(1.0, 0.9, 1.0), (2.0, 1.9, 2.0)]), None);
+        assert_eq!(last_crossing(&[(1.0, 1.01, 1.0), (2.0, 1.9, 2.0)]), None);
     }
 }
