@@ -112,7 +112,8 @@ fn finding(page: &mut Page, config: &Config, steps: &Steps, settings: &LoadStudy
     let mut evidence = Vec::from_iter(bounds("Plan by the rate where requests wait for no other".into(), &rate));
     evidence.extend(bounds(format!("Plan by users where each waits for an answer and {}", pause(settings)), &users));
     if rate.is_tentative(settings) || users.is_tentative(settings) {
-        evidence.push("A short step that is so near the target can pass by luck: raise `duration` to be sure.".into());
+        let key = name("duration");
+        evidence.push(format!("A short step that is so near the target can pass by luck: raise {key} to be sure."));
     }
     let alone = steps.iter().find(|figures| figures.step.load == Load::Users(1) && figures.failed == 0);
     let overhead = alone.map(|alone| 1.0 - alone.in_engine / alone.in_flight).filter(|&share| share > NOTABLE_OVERHEAD);
