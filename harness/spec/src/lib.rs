@@ -9,6 +9,7 @@ pub mod format;
 mod ingest;
 mod layout;
 mod list;
+mod log_summary;
 mod names;
 mod query;
 mod query_file;
@@ -37,13 +38,14 @@ pub use flusher::Flusher;
 pub use ingest::{Assignment, Ingest};
 pub use layout::{Codec, Format, KeyNaming, Layout, TableFormat, check_clustering};
 pub use list::join_buckets;
+pub use log_summary::LogSummary;
 pub use names::{file_name, unknown};
 pub use query::Query;
 pub use secret::{Hidden, MASK, credentials_in, is_secret_name};
 pub use setting::Setting;
 pub use sql::{
-    Catalog, Schemas, check_query, fold_script, join_constraint, possible_tables, stack_bytes_for, tokens_as,
-    with_parsed, with_parsed_as,
+    Catalog, Schemas, check_query, fold_script, join_constraint, possible_tables, require_read_only, stack_bytes_for,
+    table_paths, tokens_as, with_parsed, with_parsed_as,
 };
 pub use storage::{Storage, StorageProfile};
 pub use stored::parse_stored;

@@ -1,4 +1,4 @@
-//! Query suites: built-in ones, exported ones in the user's cache, and folders of `.sql` files.
+//! Query suites: built-in ones, exported ones in the user's cache, folders of `.sql` files, and query logs.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
@@ -10,15 +10,23 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::query::checked_weight;
 use crate::sql::{BACKTICK_DIALECTS, check_names};
-use crate::{Builtins, Catalog, Query, Schemas, query_file, read_text, unknown};
+use crate::{Builtins, Catalog, LogSummary, Query, Schemas, query_file, read_text, unknown};
 
 const ANSWERS: &str = "answers";
+const LOG_ENDINGS: [&str; 9] = ["csv", "tsv", "tab", "psv", "json", "jsonl", "ndjson", "parquet", "orc"];
 
 #[derive(Debug, Clone, Default)]
 pub struct Suite {
     pub queries: Vec<Query>,
     /// Expected answers as CSV with a header, by the query's name.
     pub answers: HashMap<String, String>,
+    /// The query logs among the entries. They add their queries once the dataset's tables are known.
+    pub log_files: Vec<PathBuf>,
+    /// One for each of `log_files`, once they are read.
+    pub logs: Vec<LogSummary>,
+    /// For each shape of the logs, by [`Query::template`], a uniform sample of its statements in shuffled order. They
+    /// are localized, and one that the log repeats can be there several times.
+    pub spreads: HashMap<String, Vec<String>>,
     /// The file of each query, by its name.
     files: HashMap<String, String>,
 }
@@ -33,6 +41,11 @@ impl Suite {
     pub fn load(entries: &[String], folder: Option<&Path>, builtins: &Builtins) -> Result<Self> {
         let mut suite = Self::default();
         for entry in entries {
+            if let Some(log) = folder.map(|folder| folder.join(entry)).filter(|path| is_log(path)) {
+                ensure!(!suite.log_files.contains(&log), "{entry} is listed twice: list it once");
+                suite.log_files.push(log);
+                continue;
+            }
             let (files, only) = Files::find(entry, folder, builtins)?;
             files.add_to(&mut suite, only.as_deref())?;
         }
@@ -65,8 +78,10 @@ impl Suite {
     }
 
     /// Fails if a query names a table or a column that an engine of `dialect` cannot have.
+    ///
+    /// The statements of a log pass, since nobody can correct them.
     pub fn check_names(&self, dialect: &str, schemas: &Schemas) -> Result<()> {
-        self.queries.iter().try_for_each(|query| {
+        self.queries.iter().filter(|query| !self.spreads.contains_key(&query.template)).try_for_each(|query| {
             let file = self.files.get(&query.name).unwrap_or(&query.name);
             let has_version = query.dialects.contains_key(dialect);
             let place = || if has_version { format!("{file}, for `{dialect}`") } else { file.clone() };
@@ -110,7 +125,10 @@ impl Files {
             Ok((Self::read(path, None)?, None))
         } else if let Some(path) = path.as_deref().filter(|path| path.is_file()) {
             let Some((_, stem)) = path.file_name().and_then(|name| key(Path::new(name))) else {
-                bail!("{} is not a .sql file: name one, or a folder of them", path.display())
+                bail!(
+                    "{} is not a .sql file: name one, a folder of them, or a query log in .csv, .jsonl or .parquet",
+                    path.display()
+                )
             };
             let mut files = Self::read(path.parent().unwrap_or(path), Some(&stem))?;
             // Both `x.sql` and `x.SQL` can be there.
@@ -177,6 +195,13 @@ impl Files {
         }
         Ok(())
     }
+}
+
+/// Whether `path` is a file that is named like a table, compressed or not.
+fn is_log(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let ending = name.rsplit('.').find(|ending| !matches!(*ending, "gz" | "zst" | "zstd"));
+    name.contains('.') && ending.is_some_and(|ending| LOG_ENDINGS.contains(&ending)) && path.is_file()
 }
 
 /// The subfolder and stem of a file that belongs to a suite, from its path in the suite.

@@ -58,12 +58,21 @@ impl WorkloadFile {
         result.with_context(|| yaml::place_of(&self.text, &self.origin, keys))
     }
 
+    /// The queries of the `.sql` files. If there are logs too, add their queries and then call [`Self::weigh`].
     pub fn suite(&self, builtins: &Builtins) -> Result<Suite> {
         let mut suite = self.at(&["queries"], Suite::load(&self.workload.queries, self.folder.as_deref(), builtins))?;
+        if suite.log_files.is_empty() {
+            self.weigh(&mut suite)?;
+        }
+        Ok(suite)
+    }
+
+    /// Applies the workload's `weights`.
+    pub fn weigh(&self, suite: &mut Suite) -> Result<()> {
         for (name, &weight) in &self.workload.weights {
             self.at(&["weights", name], suite.weigh(name, weight))?;
         }
-        Ok(suite)
+        Ok(())
     }
 
     fn check(&self) -> Result<()> {
@@ -132,6 +141,7 @@ impl WorkloadFile {
             row_group_rows: layout.row_group_rows,
             sort_by: layout.sort_by.clone(),
             cluster_by: layout.cluster_by.clone(),
+            cluster_weights: layout.cluster_weights.clone(),
             format: if layout.format == original.format { layout.format } else { Default::default() },
             table_format: if layout.table_format == original.table_format {
                 layout.table_format
@@ -142,7 +152,8 @@ impl WorkloadFile {
         };
         ensure!(
             *layout == allowed,
-            "`consolidates` takes only `file_size`, `row_group_rows`, `codec`, `sort_by`, `cluster_by` and `storage` beside it"
+            "`consolidates` takes only `file_size`, `row_group_rows`, `codec`, `sort_by`, `cluster_by`, \
+             `cluster_weights` and `storage` beside it"
         );
         Ok(())
     }

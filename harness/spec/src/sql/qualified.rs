@@ -14,7 +14,7 @@ pub const BACKTICK_DIALECTS: [&str; 3] = ["spark", "hive", "impala"];
 const SYSTEM_SCHEMAS: &str = "information_schema pg_catalog performance_schema sys system";
 
 /// The tables that qualified names can stand for.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Catalog {
     tables: Vec<String>,
     /// The path of a name on a server, and the table that it stands for.
@@ -73,10 +73,19 @@ impl Catalog {
         if name.is_bare() || is_own || is_engines_own(name) {
             return None;
         }
-        let written = name.path();
-        let synonym = self.synonyms.iter().find(|(other, _)| other.len() > 1 && agree(other, &written));
+        self.table_at(&name.path()).cloned()
+    }
+
+    /// The table that one of [`table_paths`] stands for.
+    pub fn table_at(&self, written: &[String]) -> Option<&String> {
+        let is_own = || self.tables.iter().any(|table| path(table) == written);
+        if is_in_system_schema(written) && !is_own() {
+            return None;
+        }
+        let is_qualified = written.len() > 1;
+        let synonym = self.synonyms.iter().find(|(other, _)| is_qualified && other.len() > 1 && agree(other, written));
         let ending = self.tables.iter().filter(|table| written.ends_with(&path(table))).max_by_key(|table| table.len());
-        synonym.map(|(_, table)| table).or(ending).cloned()
+        synonym.map(|(_, table)| table).or(ending)
     }
 
     fn note_use(&mut self, dialect: &str, table: &str, path: Vec<String>, place: &str) -> Result<()> {
@@ -95,6 +104,11 @@ impl Catalog {
     }
 }
 
+/// The levels, in lower case, of each name that `sql` reads from a catalog. It parses nothing and starts no thread.
+pub fn table_paths(sql: &str) -> Result<Vec<Vec<String>>> {
+    Ok(Outline::new("", sql)?.tables().map(Name::path).collect())
+}
+
 fn path(name: &str) -> Vec<String> {
     name.split('.').map(str::to_lowercase).collect()
 }
@@ -105,6 +119,9 @@ fn quote_of(dialect: &str) -> char {
 
 /// Whether `name` is in a schema that describes the engine, or is the path of a file.
 pub fn is_engines_own(name: &Name) -> bool {
-    let is_in_system = name.path().iter().rev().skip(1).any(|level| is_among(level, SYSTEM_SCHEMAS));
-    is_in_system || name.last.value.contains(['/', '*'])
+    is_in_system_schema(&name.path()) || name.last.value.contains(['/', '*'])
+}
+
+fn is_in_system_schema(path: &[String]) -> bool {
+    path.iter().rev().skip(1).any(|level| is_among(level, SYSTEM_SCHEMAS))
 }
