@@ -18,6 +18,10 @@ pub struct Options {
     pub row_group_rows: Option<NonZeroUsize>,
     pub sort_by: Vec<String>,
     pub cluster_by: Vec<String>,
+    /// One for each column to cluster by, or none if they count alike.
+    pub cluster_weights: Vec<u32>,
+    /// The columns that get a bloom filter, beside those that have one.
+    pub bloom_filters: Vec<String>,
     /// The codec of merged files; that of their inputs if `None`.
     pub codec: Option<Codec>,
     /// Whether file names tell buckets; `None` goes by the names, and fails where they cannot tell.
@@ -38,6 +42,8 @@ impl Default for Options {
             row_group_rows: None,
             sort_by: Vec::new(),
             cluster_by: Vec::new(),
+            cluster_weights: Vec::new(),
+            bloom_filters: Vec::new(),
             codec: None,
             bucketed: None,
             one_table: false,
@@ -73,6 +79,8 @@ impl Options {
                 codec: self.codec,
                 keys: self.keys().iter().map(|column| column.as_str().into()).collect(),
                 is_clustered: !self.cluster_by.is_empty(),
+                cluster_weights: self.cluster_weights.clone(),
+                bloom_filters: self.bloom_filters.clone(),
             },
             rewrite_lone: self.rewrites_all(destination),
             fingerprint: destination == Destination::InPlace,

@@ -52,6 +52,9 @@ pub(crate) fn copy(
     if !options.cluster_by.is_empty() || options.row_group_rows.is_some() {
         mark["layout"] = json!({"cluster_by": options.cluster_by, "row_group_rows": options.row_group_rows});
     }
+    if !options.cluster_weights.is_empty() {
+        mark["cluster_weights"] = json!(options.cluster_weights);
+    }
     let job = Job { table, out, folder, mark, shard, progress };
 
     let (mut summary, own) = (Summary::default(), job.part(shard));

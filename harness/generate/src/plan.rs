@@ -51,7 +51,7 @@ pub fn check_layout(source: &dyn Source, tables: &[String], layout: &Layout) -> 
         "files_per_partition is over the limit of {MAX_FILES} files in a table"
     );
     log::check(layout)?;
-    check_clustering(&layout.sort_by, &join_buckets(&layout.cluster_by))?;
+    check_clustering(&layout.sort_by, &join_buckets(&layout.cluster_by), &layout.cluster_weights)?;
     let lists = [
         ("partition_by", &layout.partition_by),
         ("sort_by", &layout.sort_by),
@@ -132,6 +132,7 @@ impl Plan {
             ingest: clock::resolve(layout, table),
             sort_by: if is_clustered { Vec::new() } else { spell(&sort) },
             cluster_by: if is_clustered { spell(&sort) } else { Vec::new() },
+            cluster_weights: weights_of(&sort, table, layout)?,
             bloom_filters: spell(&bloom),
             key_naming: if is_split { layout.key_naming } else { Default::default() },
             storage: None,
@@ -155,6 +156,17 @@ impl Plan {
             && self.layout.files_per_partition.is_none()
             && self.layout.file_size.is_none()
     }
+}
+
+/// The weights of those keys to cluster by that apply to a table, or none if they are equal.
+fn weights_of(keys: &[Key], table: &SourceTable, layout: &Layout) -> Result<Vec<u32>> {
+    let mut weighted = Vec::new();
+    for (text, &weight) in join_buckets(&layout.cluster_by).iter().zip(&layout.cluster_weights) {
+        weighted.extend(Key::resolve(text, table)?.map(|key| (key, weight)));
+    }
+    let weight_of = |key: &Key| weighted.iter().find(|(own, _)| own == key).map(|(_, weight)| *weight);
+    let weights = keys.iter().filter_map(weight_of).collect_vec();
+    Ok(if weights.iter().all_equal() { Vec::new() } else { weights })
 }
 
 fn check_types(partition: &[Key], sort: &[Key], bloom: &[Key]) -> Result<()> {

@@ -36,7 +36,7 @@ impl<'a> TableSorter<'a> {
     ) -> Result<Vec<D::File>> {
         let partitions = self.counts.finish(runs.iter().map(|run| run.rows).sum())?;
         let keys = |batch: &RecordBatch| columns(&plan.order.sort, batch);
-        let clustering = Clustering { keys: &keys, columns: plan.order.sort.len(), spill: self.sorter.spill };
+        let clustering = Clustering::new(&keys, plan.order.sort.len(), &plan.layout.cluster_weights, self.sorter.spill);
         let is_clustered = !plan.layout.cluster_by.is_empty();
         Runs { runs, partition_keys: self.partition_keys, partitions }.write(
             Sizes::of(&plan.layout),

@@ -111,9 +111,17 @@ impl Builder<'_> {
             let Layout { partition_by, table_format, .. } = manifest.layout.clone();
             let keys = Layout { partition_by, table_format, ..layout.clone() };
             let resolved = check_layout(self.source, std::slice::from_ref(&manifest.table), &keys)?;
-            let Layout { sort_by, cluster_by, row_group_rows, .. } = resolved.into_iter().next().unwrap_or_default();
-            let options =
-                Options { target_size, row_group_rows, sort_by, cluster_by, codec: layout.codec, ..defaults.clone() };
+            let Layout { sort_by, cluster_by, cluster_weights, row_group_rows, .. } =
+                resolved.into_iter().next().unwrap_or_default();
+            let options = Options {
+                target_size,
+                row_group_rows,
+                sort_by,
+                cluster_by,
+                cluster_weights,
+                codec: layout.codec,
+                ..defaults.clone()
+            };
             let (original, table_dir) = (source.folder.join(&manifest.table), folder.join(&manifest.table));
             derive_table(&original, &table_dir, &recipe, |draft| {
                 consolidate_into_draft(&original, (draft, &table_dir), &options, progress).map(drop)

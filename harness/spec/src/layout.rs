@@ -12,6 +12,8 @@ use crate::Storage;
 use crate::existing::Existing;
 use crate::list::{keys, one_or_many};
 
+const MAX_CLUSTER_WEIGHT: u32 = 1024;
+
 /// A layout: the keys of a workload's `layouts` entry, and the flags of `generate`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, clap::Args)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -65,6 +67,11 @@ pub struct Layout {
     #[serde(deserialize_with = "keys", skip_serializing_if = "Vec::is_empty")]
     #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::names"))]
     pub cluster_by: Vec<String>,
+    /// A weight from 1 to 1024 for each column to cluster by: twice the weight cuts its range into twice as many parts
+    #[arg(long, value_delimiter = ',', value_name = "WEIGHTS")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "schema", schemars(inner(range(min = 1, max = MAX_CLUSTER_WEIGHT))))]
+    pub cluster_weights: Vec<u32>,
     /// Columns that get a bloom filter
     #[arg(long, value_delimiter = ',', value_name = "COLUMNS")]
     #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
@@ -105,14 +112,24 @@ impl Layout {
     }
 }
 
-/// Fails unless rows can be clustered by these columns, or are not to be.
-pub fn check_clustering(sort_by: &[String], cluster_by: &[String]) -> Result<()> {
+/// Fails unless rows can be clustered by these columns with these weights, or are not to be.
+pub fn check_clustering(sort_by: &[String], cluster_by: &[String], weights: &[u32]) -> Result<()> {
     if cluster_by.is_empty() {
+        ensure!(weights.is_empty(), "cluster_weights has no columns to weigh; name them in cluster_by");
         return Ok(());
     }
     ensure!(sort_by.is_empty(), "sort_by and cluster_by both decide the order of the rows; keep one");
     ensure!(cluster_by.len() > 1, "cluster_by takes two to four columns; for one, use sort_by");
     ensure!(cluster_by.len() <= 4, "cluster_by takes two to four columns; keep those that queries filter by most");
+    ensure!(
+        weights.is_empty() || weights.len() == cluster_by.len(),
+        "cluster_by has {} columns and cluster_weights has {}; give one weight for each column",
+        cluster_by.len(),
+        weights.len()
+    );
+    if let Some(weight) = weights.iter().find(|weight| !(1..=MAX_CLUSTER_WEIGHT).contains(weight)) {
+        bail!("cluster_weights has {weight}; give whole numbers from 1 to {MAX_CLUSTER_WEIGHT}");
+    }
     let repeated = cluster_by.iter().enumerate().find(|(position, column)| cluster_by[..*position].contains(column));
     repeated.map_or(Ok(()), |(_, column)| bail!("cluster_by names `{column}` twice; name each column once"))
 }

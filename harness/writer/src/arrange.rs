@@ -25,8 +25,16 @@ pub struct Runs {
 /// The columns to cluster by.
 pub struct Clustering<'a> {
     pub keys: &'a Keys<'a>,
-    pub columns: usize,
+    /// One for each column.
+    pub weights: Vec<u32>,
     pub spill: &'a Spill,
+}
+
+impl<'a> Clustering<'a> {
+    /// Without `weights`, the columns count alike.
+    pub fn new(keys: &'a Keys<'a>, columns: usize, weights: &[u32], spill: &'a Spill) -> Self {
+        Self { keys, weights: if weights.is_empty() { vec![1; columns] } else { weights.to_vec() }, spill }
+    }
 }
 
 impl Runs {
@@ -72,7 +80,8 @@ impl Runs {
         let mut emit = |batch| cutter.push(batch);
         let (mut clusterer, mut sorted) = (Clusterer::new(clustering.keys, &mut emit), Sorted::new(self.runs, 0)?);
         for Partition { rows, .. } in self.partitions {
-            let tile = Tile::of_partition(sizes.split.all_files(rows), sizes.group.rows, page_rows, clustering.columns);
+            let tile =
+                Tile::of_partition(sizes.split.all_files(rows), sizes.group.rows, page_rows, &clustering.weights);
             clusterer.add(tile, &mut sorted, clustering.spill)?;
         }
         clusterer.flush()?;
@@ -101,9 +110,10 @@ impl Runs {
         let mut sorted = Sorted::new(self.runs.clone(), 0)?;
         sorted.pass_on(before, &mut |_| Ok(()))?;
 
-        let mut tile = Tile::of_partition(vec![rows], group_rows, page_rows, by.columns);
+        let mut tile = Tile::of_partition(vec![rows], group_rows, page_rows, &by.weights);
         if rows > group_rows {
-            tile = tile.split().expect("it has several row groups").1.swap_remove(0);
+            // The runs are sorted by the first column, even if a heavier one is cut first in the files.
+            tile = tile.slabs_by(0).expect("it has several row groups").swap_remove(0);
         }
         let start = tile.rows() / 2 / group_rows * group_rows;
         let (wanted, mut seen, mut group) = (start..start + group_rows, 0, Queue::default());

@@ -17,4 +17,5 @@ pub use cut::{Cutter, Files};
 pub use output::Destination;
 pub use queue::{Queue, count};
 pub use sort::{MEMORY_BUDGET, Run, Sorter, Spill, normalise};
-pub use split::{Partition, Sizes};
+pub use split::{Partition, Sizes, Split};
+pub use tiles::Tile;

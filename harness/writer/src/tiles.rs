@@ -13,13 +13,17 @@ pub struct Tile {
     blocks: Vec<u64>,
     /// The rows of a block at each level below these.
     finer: Vec<u64>,
-    /// For each column, into about how many parts its range has been cut on the way here.
+    /// For each column, into about how many parts its range has been cut on the way here. A lighter column
+    /// starts as if it had been cut already.
     cuts: Vec<f64>,
 }
 
 impl Tile {
-    pub fn of_partition(files: Vec<u64>, group_rows: u64, page_rows: u64, columns: usize) -> Self {
-        Self { blocks: files, finer: vec![page_rows, group_rows], cuts: vec![1.0; columns] }
+    /// `files` are the rows of each file. A column with twice the weight is cut into twice as many parts.
+    pub fn of_partition(files: Vec<u64>, group_rows: u64, page_rows: u64, weights: &[u32]) -> Self {
+        let heaviest = weights.iter().copied().max().unwrap_or(1);
+        let cuts = weights.iter().map(|&weight| f64::from(heaviest) / f64::from(weight)).collect();
+        Self { blocks: files, finer: vec![page_rows, group_rows], cuts }
     }
 
     pub fn rows(&self) -> u64 {
@@ -27,11 +31,16 @@ impl Tile {
     }
 
     /// The column to sort by, and the slabs. A single page has none.
-    pub fn split(mut self) -> Option<(usize, Vec<Self>)> {
+    pub fn split(self) -> Option<(usize, Vec<Self>)> {
+        let column = self.cuts.iter().position_min_by(|a, b| a.total_cmp(b))?;
+        Some((column, self.slabs_by(column)?))
+    }
+
+    /// The slabs of rows that are sorted by `column`.
+    pub(crate) fn slabs_by(mut self, column: usize) -> Option<Vec<Self>> {
         while let [rows] = self.blocks[..] {
             self.blocks = Split::Rows(self.finer.pop()?).all_files(rows);
         }
-        let column = self.cuts.iter().position_min_by(|a, b| a.total_cmp(b))?;
         let blocks = self.blocks.len();
         let slabs = ((self.even_cuts() / self.cuts[column]).round() as usize).clamp(2, blocks);
         let slab = |slab: usize| {
@@ -40,7 +49,7 @@ impl Tile {
             cuts[column] *= blocks as f64 / own.len() as f64;
             Self { blocks: own, finer: self.finer.clone(), cuts }
         };
-        Some((column, (0..slabs).map(slab).collect()))
+        Some((0..slabs).map(slab).collect())
     }
 
     /// The cuts that each column would have if those with the fewest shared the blocks evenly.

@@ -37,6 +37,9 @@ pub struct Args {
     /// Instead, two to four columns to cluster by, so that a filter on any of them skips most of the rows
     #[arg(long, value_delimiter = ',', value_name = "COLUMNS", conflicts_with = "sort_by")]
     cluster_by: Vec<String>,
+    /// A weight from 1 to 1024 for each column to cluster by: twice the weight cuts its range into twice as many parts
+    #[arg(long, value_delimiter = ',', value_name = "WEIGHTS")]
+    cluster_weights: Vec<u32>,
     /// Rows in each Parquet row group or ORC stripe [default: 131072]
     #[arg(long, value_name = "N")]
     row_group_rows: Option<NonZeroUsize>,
@@ -93,11 +96,12 @@ fn target_size(text: &str) -> Result<ByteSize> {
 
 impl Args {
     pub fn run(self) -> Result<Ending> {
-        check_clustering(&self.sort_by, &self.cluster_by)?;
+        check_clustering(&self.sort_by, &self.cluster_by, &self.cluster_weights)?;
         let options = Options {
             row_group_rows: self.row_group_rows,
             sort_by: self.sort_by,
             cluster_by: self.cluster_by,
+            cluster_weights: self.cluster_weights,
             codec: self.codec,
             no_readers: self.no_readers,
             shard: self.shard,

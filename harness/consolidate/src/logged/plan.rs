@@ -72,13 +72,16 @@ impl Chosen {
     pub fn merge_options(&self, options: &Options, destination: Destination) -> Result<merge::Options> {
         let (table, mut merge) = (&self.snapshot.table, options.for_merge(destination));
         let (fields, mut keys) = (table.fields(), Vec::new());
+        let mut weights = std::mem::take(&mut merge.rewrite.cluster_weights).into_iter();
         for key in std::mem::take(&mut merge.rewrite.keys) {
+            let weight = weights.next();
             let position = position_of(&key.column, &fields, &Default::default());
             let position = position.ok_or_else(|| unknown("column", &key.column, fields.iter().map(|it| it.name())))?;
             if table.partition_keys.iter().any(|key| key.is_constant && key.column == Some(position)) {
                 continue;
             }
             keys.push(table.written_name(&table.columns[position]).into());
+            merge.rewrite.cluster_weights.extend(weight);
         }
         merge.rewrite.is_clustered &= keys.len() > 1;
         merge.rewrite.keys = keys;

@@ -36,7 +36,7 @@ pub fn write<K: Kind>(
     let sorter = Sorter::new(Box::new(keys), &spill);
     let runs = sorter.sort_stream((&mut Queue::default(), pieces), u64::MAX, |slices| kind.to_arrow(slices))?;
     let partition = Partition { folder: String::new(), rows: runs.iter().map(|run| run.rows).sum() };
-    let clustering = Clustering { keys: &keys, columns: options.rewrite.keys.len(), spill: &spill };
+    let clustering = Clustering::new(&keys, options.rewrite.keys.len(), &options.rewrite.cluster_weights, &spill);
     let files = Files { template, encode: &|slices| kind.encode_arrow(slices), destination };
     let runs = Runs { runs, partition_keys: 0, partitions: vec![partition] };
     runs.write(sizes, options.rewrite.is_clustered.then_some(clustering), files)

@@ -21,6 +21,10 @@ pub struct Rewrite {
     pub keys: Vec<SortKey>,
     /// The rows are clustered by the keys, and not sorted.
     pub is_clustered: bool,
+    /// One for each key to cluster by, or none if they count alike.
+    pub cluster_weights: Vec<u32>,
+    /// The columns that get a bloom filter, beside those that have one.
+    pub bloom_filters: Vec<String>,
 }
 
 /// A top-level column to sort by.

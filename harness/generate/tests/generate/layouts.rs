@@ -155,6 +155,10 @@ fn a_mistake_is_named_with_its_remedy() {
         ("file_size: 64", "add a unit"),
         ("cluster_by: city", "for one, use sort_by"),
         ("cluster_by: [city, prize]", "cluster_by: unknown column `prize`"),
+        ("cluster_weights: [1, 2]", "name them in cluster_by"),
+        ("cluster_by: [city, price], cluster_weights: [1]", "one weight for each column"),
+        ("cluster_by: [city, price], cluster_weights: [1, 0]", "from 1 to 1024"),
+        ("cluster_by: [city, price], cluster_weights: [1025, 1]", "from 1 to 1024"),
         ("cluster_by: [city, city]", "names `city` twice"),
         ("cluster_by: [city, price], sort_by: id", "keep one"),
     ] {

@@ -126,6 +126,37 @@ fn a_look_up_by_either_clustered_column_skips_most_files_and_row_groups() {
 }
 
 #[test]
+fn a_heavier_column_has_narrower_row_groups_wherever_it_stands() {
+    let rows = visits(25_600);
+    let shares = |weights: &str| {
+        let keys = format!("cluster_by: [user, url], cluster_weights: [{weights}], row_group_rows: 100");
+        shares_read(&write_within(u64::MAX, &rows, &keys).0, 100)
+    };
+    let [even, by_user, by_url] = ["", "4, 1", "1, 4"].map(shares);
+    assert!(by_user[0] < even[0] * 0.7 && by_user[1] > even[1] * 1.5, "{by_user:?} against {even:?}");
+    assert!(by_url[1] < even[1] * 0.7 && by_url[0] > even[0] * 1.5, "{by_url:?} against {even:?}");
+    assert_eq!(shares("3, 3"), even);
+}
+
+#[test]
+fn weights_hold_in_tiles_that_are_sorted_on_disk() {
+    let keys = "cluster_by: [user, url], cluster_weights: [1, 4], row_group_rows: 5000";
+    let [by_user, by_url] = shares_read(&write_within(0, &visits(320_000), keys).0, 5000);
+    assert!(by_url < 0.08 && (0.2..0.3).contains(&by_user), "{by_user} and {by_url}");
+}
+
+#[test]
+fn weights_follow_their_columns() {
+    let weights = |keys: &str| {
+        let tables = check_layout(&Memory::shop(1), &[], &layout(keys)).unwrap();
+        tables.into_iter().map(|table| table.cluster_weights).collect_vec()
+    };
+    assert_eq!(weights("cluster_by: [shop, city, price], cluster_weights: [8, 1, 2]"), [vec![1, 2], vec![]]);
+    assert_eq!(weights("partition_by: city, cluster_by: [id, city, price], cluster_weights: [4, 1, 2]")[0], [4, 2]);
+    assert!(weights("cluster_by: [shop, city, price], cluster_weights: [8, 2, 2]")[0].is_empty());
+}
+
+#[test]
 fn clustering_reaches_the_pages_of_tiles_that_are_sorted_on_disk() {
     let rows = visits(320_000);
     let (clustered, _) = write_within(0, &rows, "cluster_by: [user, url], row_group_rows: 320000");
@@ -144,8 +175,8 @@ fn clustered_files_are_near_the_size_asked_for_whichever_column_comes_first() {
             ("name", Arc::new(StringArray::from_iter_values(numbers(0).map(|user| format!("{:x}", noise(user)))))),
         ]),
     )]);
-    for keys in ["user, item", "item, user"] {
-        let manifest = source.write(tempdir().unwrap().path(), &format!("cluster_by: [{keys}], file_size: 16KiB"));
+    for keys in ["[user, item]", "[item, user]", "[user, item], cluster_weights: [1, 8]"] {
+        let manifest = source.write(tempdir().unwrap().path(), &format!("cluster_by: {keys}, file_size: 16KiB"));
         let sizes = manifest.files.iter().map(|file| file.bytes).dropping_back(1).collect_vec();
         assert!(sizes.len() > 5 && sizes.iter().all(|size| (12 << 10..20 << 10).contains(size)), "{keys}: {sizes:?}");
     }
