@@ -8,6 +8,8 @@ use arrow::datatypes::{DataType, TimeUnit};
 use chrono::{DateTime, Offset, TimeZone};
 use layoutbench_orc::{FIRST_GREGORIAN_DAY, without_padding};
 
+use crate::stored::Bounds;
+
 const DAY_SECONDS: i64 = 86_400;
 
 /// 1900-01-01. Before it, Java's old clock has a zone's standard offset, and others have its local mean time.
@@ -98,6 +100,14 @@ pub fn restore(batch: RecordBatch, columns: &[Legacy]) -> Result<RecordBatch> {
     }
     let restored = batch.columns().iter().zip(columns).map(|(values, legacy)| legacy.restore(values));
     Ok(RecordBatch::try_new(batch.schema(), restored.collect::<Result<_>>()?)?)
+}
+
+/// Restores the bounds of a column, given its way if it has one.
+pub fn restore_bounds(bounds: Option<Bounds>, legacy: Option<&Legacy>) -> Result<Option<Bounds>> {
+    match (bounds, legacy) {
+        (Some([least, greatest]), Some(legacy)) => Ok(Some([legacy.restore(&least)?, legacy.restore(&greatest)?])),
+        (bounds, _) => Ok(bounds),
+    }
 }
 
 /// The day since 1970 that has the date in the Gregorian calendar which `day` has in Java's old one.

@@ -15,6 +15,7 @@ mod recognise;
 pub mod rewrite;
 pub mod rows;
 mod signs;
+pub mod stored;
 pub mod types;
 pub mod write;
 
@@ -22,3 +23,5 @@ pub use fingerprint::{Fingerprint, value_hashes};
 pub use layoutbench_orc::catch_panic;
 pub use recognise::{format_of_content, format_of_name, format_of_start, read_footer};
 pub use signs::Signs;
+
+pub use self::parquet::copy::copy_row_groups;

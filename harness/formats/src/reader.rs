@@ -11,6 +11,7 @@ use layoutbench_storage as storage;
 
 use crate::drift::Drift;
 pub use crate::legacy::Legacy;
+use crate::stored::{GroupDetails, ValueSizes};
 
 /// The footer of one file. It keeps no file open, so each method that reads is given the file again.
 pub trait Reader: Send + Sync {
@@ -24,6 +25,12 @@ pub trait Reader: Send + Sync {
 
     /// The row groups or stripes.
     fn groups(&self) -> Vec<GroupSize>;
+
+    /// Each group's sizes, with the bounds of the top-level columns at the positions `bounded`. It reads no rows.
+    fn group_details(&self, file: &storage::Reader, bounded: &[usize]) -> Result<Vec<GroupDetails>>;
+
+    /// For each top-level column of a group. It reads no rows, and at most the dictionaries of text.
+    fn value_sizes(&self, file: &storage::Reader, group: usize) -> Result<Vec<ValueSizes>>;
 
     /// The codec of the first column, if layouts have a name for it.
     fn codec(&self) -> Option<Codec>;
@@ -96,6 +103,11 @@ pub trait Reader: Send + Sync {
     /// The metadata that carries what Arrow's types cannot, for each column that has any.
     fn annotations(&self) -> Annotations {
         Annotations::default()
+    }
+
+    /// Whether its writer is known to have no times finer than microseconds.
+    fn is_in_microseconds(&self) -> bool {
+        false
     }
 
     /// What the times need that [`Precision::Usual`] reads in microseconds. This reads their columns.

@@ -10,7 +10,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, FieldRef, Fields, Schema};
 use itertools::Itertools;
 use layoutbench_formats::drift::{Preference, common_fields};
-use layoutbench_formats::reader::{Annotations, GroupSize, Precision, ReadOptions, Reader, TimeNeeds};
+use layoutbench_formats::reader::{Precision, ReadOptions, Reader, TimeNeeds};
 use layoutbench_formats::{catch_panic, read_footer};
 use layoutbench_spec::Format;
 use layoutbench_storage as storage;
@@ -18,13 +18,11 @@ use layoutbench_tables::snapshot::{generated, named};
 use layoutbench_tables::{Manifest, Snapshot, Table};
 use rayon::prelude::*;
 
+use crate::cut::Cutter;
 use crate::definition::Options;
-use crate::piece::{Contents, PIECE_BYTES, Piece, PieceReader};
+use crate::piece::{Contents, PieceReader};
 
 pub const BATCH_ROWS: usize = 16_384;
-
-/// Rows from which to judge how much memory a file's take. Its own sizes are those after encoding.
-const TRIAL_ROWS: usize = 1024;
 
 pub struct Columnar {
     paths: Vec<PathBuf>,
@@ -41,7 +39,7 @@ pub struct Place {
     /// The position of its first row in the file.
     pub first_row: u64,
     /// Kept only for a file of several pieces, so that a table of small files takes little memory.
-    footer: Option<Arc<dyn Reader>>,
+    pub footer: Option<Arc<dyn Reader>>,
 }
 
 impl Place {
@@ -68,15 +66,25 @@ impl Columnar {
         let (format, columns) = (snapshot.table.format, snapshot.columns.iter());
         let mut fields: Fields = columns.map(|it| Field::new(&it.name, it.data_type.clone(), true)).collect();
         let mut precision = Precision::of(&fields);
-        let examine =
-            |(file, path): (usize, &PathBuf)| guarded(path, || cut(file, path, format, fields.len(), precision));
-        let files: Vec<_> = paths.par_iter().enumerate().map(examine).collect::<Result<_>>()?;
-        let needs = files.iter().fold(TimeNeeds::default(), |all, file| all.and(file.needs));
+        let table_bytes = snapshot.table.bytes();
+        let cutter =
+            Cutter { paths: &paths, table_bytes, format, columns: fields.len(), precision, settles_times: true };
+        let files = cutter.cut_all()?;
+        let mut needs = files.iter().filter_map(|file| file.needs).fold(TimeNeeds::default(), TimeNeeds::and);
+        if needs.nanoseconds {
+            let read = |path: &Path| {
+                let file = storage::Reader::open(path)?;
+                read_footer(&file, format)?.time_needs(&file)
+            };
+            let unread = paths.par_iter().zip(&files).filter(|(_, file)| file.needs.is_none());
+            let others: Vec<_> = unread.map(|(path, _)| guarded(path, || read(path))).collect::<Result<_>>()?;
+            needs = others.into_iter().fold(needs, TimeNeeds::and);
+        }
         ensure!(
             !(needs.nanoseconds && needs.far_years),
             "it has INT96 times with nanoseconds and others before 1677 or after 2262, and no one type holds both"
         );
-        if let Some(file) = files.iter().position(|file| file.needs.nanoseconds) {
+        if let Some(file) = files.iter().position(|file| file.needs.is_some_and(|needs| needs.nanoseconds)) {
             precision = Precision::Nanoseconds;
             let finest = read_footer(&storage::Reader::open(&paths[file])?, format)?.fields(precision)?;
             let is_fine = |field: &&FieldRef| Precision::of(&vec![Arc::clone(field)].into()) != Precision::Microseconds;
@@ -98,7 +106,7 @@ impl Columnar {
     fn read_place(&self, path: &Path, place: &Place) -> Result<Vec<RecordBatch>> {
         let file = storage::Reader::open(path)?;
         let footer = place.footer(&file, self.format)?;
-        let batches = read_rows(&file, &*footer, place.group, place.rows.clone(), self.precision)?;
+        let batches = read_rows(&file, &*footer, place.group, place.rows.clone(), None, self.precision)?;
         if self.positional_names.is_empty() {
             return Ok(batches);
         }
@@ -121,52 +129,16 @@ pub fn guarded<T>(path: &Path, read: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_panic(read).with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// What a file's footer tells.
-pub struct Examined {
-    pub pieces: Vec<(Piece, Place)>,
-    needs: TimeNeeds,
-    annotations: Annotations,
-}
-
-/// Cuts one file into pieces.
-pub fn cut(file: usize, path: &Path, format: Format, columns: usize, precision: Precision) -> Result<Examined> {
-    let handle = storage::Reader::open(path)?;
-    let footer: Arc<dyn Reader> = read_footer(&handle, format)?.into();
-    let (mut pieces, groups) = (Vec::new(), footer.groups());
-    let mut least_row_bytes = 8 * columns as u64;
-    if let Some(large) = groups.iter().position(|group| group.rows > BATCH_ROWS as u64) {
-        let GroupSize { rows, bytes } = groups[large];
-        let trial_rows = ((PIECE_BYTES / (bytes / rows).max(1)) as usize).clamp(1, TRIAL_ROWS);
-        let trial = read_rows(&handle, &*footer, large, 0..trial_rows, precision)?;
-        let sizes = trial.iter().flat_map(RecordBatch::columns).map(|column| column.to_data().get_slice_memory_size());
-        least_row_bytes = least_row_bytes.max((sizes.sum::<Result<usize, _>>()? / trial_rows) as u64);
-    }
-    let mut first_row = 0;
-    for (group, GroupSize { rows, bytes: stored_bytes }) in groups.into_iter().enumerate() {
-        ensure!(rows <= u64::from(u32::MAX), "the file is damaged: it has a group of {rows} rows");
-        let row_bytes = (stored_bytes / rows.max(1)).max(least_row_bytes).max(1);
-        let step = (PIECE_BYTES / row_bytes).max(1);
-        for start in (0..rows).step_by(step as usize) {
-            let length = step.min(rows - start);
-            let place = Place { file, group, rows: start as usize..(start + length) as usize, first_row, footer: None };
-            first_row += length;
-            pieces.push((Piece { file, rows: length, bytes: length * row_bytes }, place));
-        }
-    }
-    if pieces.len() > 1 {
-        pieces.iter_mut().for_each(|(_, place)| place.footer = Some(footer.clone()));
-    }
-    Ok(Examined { pieces, needs: footer.time_needs(&handle)?, annotations: footer.annotations() })
-}
-
-fn read_rows(
+/// Some rows of one `column`, or else of all.
+pub fn read_rows(
     file: &storage::Reader,
     footer: &dyn Reader,
     group: usize,
     rows: Range<usize>,
+    column: Option<usize>,
     precision: Precision,
 ) -> Result<Vec<RecordBatch>> {
-    let options = ReadOptions { is_exact: true, batch_rows: BATCH_ROWS, ..ReadOptions::new(precision) };
+    let options = ReadOptions { column, is_exact: true, batch_rows: BATCH_ROWS, ..ReadOptions::new(precision) };
     let batches: Vec<_> = footer.read_group(file, group, Some(rows.clone()), &options)?.try_collect()?;
     let found: usize = batches.iter().map(RecordBatch::num_rows).sum();
     ensure!(found == rows.len(), "the file is damaged: it has {found} rows where its footer says {}", rows.len());

@@ -164,6 +164,10 @@ fn sample(tables: &mut [OwnTable], share: f64) -> Result<String> {
 }
 
 impl OwnData {
+    pub(crate) fn of_table(table: OwnTable, described: SourceTable, inputs: Vec<Input>) -> Self {
+        Self { described: vec![described], tables: vec![table], unopened: Vec::new(), inputs, notes: Vec::new() }
+    }
+
     /// Prints the notes to standard error.
     pub fn noted(self) -> Self {
         self.notes.iter().for_each(|note| eprintln!("note: {note}"));

@@ -9,9 +9,9 @@ use layoutbench_lake::{Positions, Snapshot, without_deleted};
 use layoutbench_spec::Format;
 use layoutbench_storage as storage;
 use layoutbench_tables::snapshot::logged::Logged;
-use rayon::prelude::*;
 
-use crate::columnar::{BATCH_ROWS, Place, cut, guarded};
+use crate::columnar::{BATCH_ROWS, Place, guarded};
+use crate::cut::Cutter;
 use crate::piece::{Contents, PieceReader};
 
 pub struct LiveRows {
@@ -26,12 +26,17 @@ impl LiveRows {
     pub fn open(Logged { snapshot, files }: &Logged) -> Result<Contents> {
         let (files, columns) = (files.concat(), &snapshot.table.columns);
         let deleted = snapshot.deleted_rows(&files)?;
-        let examine = |(position, &file): (usize, &usize)| {
-            let path = &snapshot.files[file].path;
-            guarded(path, || cut(position, path, Format::Parquet, columns.len(), Precision::Microseconds))
+        let live = files.iter().map(|&file| &snapshot.files[file]);
+        let paths: Vec<_> = live.clone().map(|file| file.path.clone()).collect();
+        let cutter = Cutter {
+            paths: &paths,
+            table_bytes: live.map(|file| file.size).sum(),
+            format: Format::Parquet,
+            columns: columns.len(),
+            precision: Precision::Microseconds,
+            settles_times: false,
         };
-        let examine_all = || files.par_iter().enumerate().map(examine).collect::<Result<Vec<_>>>();
-        let examined = storage::concurrently(&snapshot.table.root, examine_all)?;
+        let examined = storage::concurrently(&snapshot.table.root, || cutter.cut_all())?;
         let (mut pieces, places): (Vec<_>, Vec<_>) = examined.into_iter().flat_map(|file| file.pieces).unzip();
         for (piece, place) in pieces.iter_mut().zip(&places) {
             piece.rows -= deleted[place.file].range_cardinality(place.first_row..place.first_row + piece.rows);

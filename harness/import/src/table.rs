@@ -26,11 +26,8 @@ use crate::conform::{conform, parse};
 use crate::definition::Options;
 use crate::find::Found;
 use crate::logged::LiveRows;
-use crate::piece::{Contents, Piece, PieceReader};
+use crate::piece::{Contents, Piece, PieceReader, chunks};
 use crate::text::Text;
-
-/// Small pieces are gathered into chunks of about this size.
-const CHUNK_BYTES: u64 = 4 << 20;
 
 pub struct InputFile {
     pub path: PathBuf,
@@ -106,7 +103,8 @@ impl OwnTable {
             let field = &mut fields[position.context("types")?];
             *field = Field::new(field.name(), data_type, true);
         }
-        let (schema, chunks, digest) = (Arc::new(Schema::new(fields)), chunks(&pieces), digest(&options, &files)?);
+        let (schema, chunks, digest) =
+            (Arc::new(Schema::new(fields)), chunks(pieces.iter().map(|piece| piece.bytes)), digest(&options, &files)?);
         let name = name.to_owned();
         Ok(Self { name, options, schema, share: 1.0, files, pieces, chunks, snapshot: None, keys, reader, digest })
     }
@@ -239,18 +237,6 @@ fn add_keys(
         }
     }
     Ok(())
-}
-
-fn chunks(pieces: &[Piece]) -> Vec<Range<usize>> {
-    let (mut chunks, mut first, mut bytes) = (Vec::new(), 0, 0);
-    for (position, piece) in pieces.iter().enumerate() {
-        bytes += piece.bytes;
-        if bytes >= CHUNK_BYTES || position + 1 == pieces.len() {
-            chunks.push(first..position + 1);
-            (first, bytes) = (position + 1, 0);
-        }
-    }
-    chunks
 }
 
 fn digest(options: &Options, files: &[InputFile]) -> Result<u64> {

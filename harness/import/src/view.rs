@@ -4,11 +4,13 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter};
+use std::ops::Range;
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use arrow::array::RecordBatch;
 use itertools::Itertools;
 use layoutbench_formats::drift::Drift;
 use layoutbench_formats::encode::Encoder;
@@ -103,24 +105,56 @@ fn key_folders(table: &Table, partition: &Partition) -> String {
 pub(crate) fn write_copies(rows: &OwnTable, converted: &[usize], paths: &[String], view: &Path) -> Result<()> {
     let table = &rows.snapshot.as_ref().context("only Parquet and ORC files are converted")?.table;
     let stored = rows.schema.fields().iter().positions(|field| !table.keys.contains(field.name())).collect_vec();
+    let all_rows = 0..u64::MAX;
+    converted.par_iter().try_for_each(|&position| {
+        write_copy(rows, &stored, position, std::slice::from_ref(&all_rows), &view.join(&paths[position]))
+    })
+}
+
+/// Writes the `stored` columns of some `ranges` of the rows of the file at `position` to `copy`.
+pub(crate) fn write_copy(
+    rows: &OwnTable,
+    stored: &[usize],
+    position: usize,
+    ranges: &[Range<u64>],
+    copy: &Path,
+) -> Result<()> {
+    let table = &rows.snapshot.as_ref().context("only Parquet and ORC files are converted")?.table;
     ensure!(!stored.is_empty(), "{} has no column but its partition keys", table.root.display());
-    let write = |position: usize, copy: PathBuf| {
-        let codec = read_footer(&storage::Reader::open(&rows.files[position].path)?, table.format)?.codec();
-        let encoder =
-            Encoder::new(&rows.schema, &stored, &Layout { format: table.format, codec, ..Layout::default() })?;
+    let path = &rows.files[position].path;
+    let write = || {
+        let codec = read_footer(&storage::Reader::open(path)?, table.format)?.codec();
+        let encoder = Encoder::new(&rows.schema, stored, &Layout { format: table.format, codec, ..Layout::default() })?;
         let mut writer = encoder.template.start(BufWriter::new(File::create_new(copy)?))?;
-        let first = rows.pieces.partition_point(|piece| piece.file < position);
+        let (first, mut start) = (rows.pieces.partition_point(|piece| piece.file < position), 0);
         for piece in first..rows.pieces.partition_point(|piece| piece.file <= position) {
-            let batches = rows.piece(piece, &rows.schema)?;
-            batches.iter().try_for_each(|batch| encoder.check(batch))?;
-            let slices = batches.into_iter().map(|batch| Slice { range: 0..batch.num_rows(), rows: Arc::new(batch) });
-            writer.append(encoder.encode(&slices.collect_vec())?)?;
+            let length = rows.pieces[piece].rows;
+            if overlaps(ranges, start, length).next().is_some() {
+                let slices = slices(rows.piece(piece, &rows.schema)?, start, ranges);
+                slices.iter().try_for_each(|slice| encoder.check(&slice.batch()))?;
+                writer.append(encoder.encode(&slices)?)?;
+            }
+            start += length;
         }
         writer.finish()?.into_inner().map_err(io::IntoInnerError::into_error)?;
         anyhow::Ok(())
     };
-    converted.par_iter().try_for_each(|&position| {
-        write(position, view.join(&paths[position]))
-            .with_context(|| format!("cannot convert {}", rows.files[position].path.display()))
-    })
+    write().with_context(|| format!("cannot convert {}", path.display()))
+}
+
+/// What `ranges` have of some batches, whose first row is `start`.
+fn slices(batches: Vec<RecordBatch>, mut start: u64, ranges: &[Range<u64>]) -> Vec<Slice<RecordBatch>> {
+    let mut slices = Vec::new();
+    for batch in batches.into_iter().map(Arc::new) {
+        let length = batch.num_rows() as u64;
+        slices.extend(overlaps(ranges, start, length).map(|range| Slice { range, rows: batch.clone() }));
+        start += length;
+    }
+    slices
+}
+
+/// What `ranges` have of the `length` rows from `start` on, counted from there.
+fn overlaps(ranges: &[Range<u64>], start: u64, length: u64) -> impl Iterator<Item = Range<usize>> {
+    let within = move |row: u64| row.saturating_sub(start).min(length) as usize;
+    ranges.iter().map(move |range| within(range.start)..within(range.end)).filter(|range| !range.is_empty())
 }

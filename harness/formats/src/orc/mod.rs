@@ -1,3 +1,4 @@
 //! ORC.
 
 pub mod read;
+mod stored;

@@ -10,8 +10,10 @@ use layoutbench_orc::{Decoder, FIRST_GREGORIAN_DAY, Tail, Timestamps};
 use layoutbench_spec::Codec;
 use layoutbench_storage as storage;
 
-use crate::legacy::{Legacy, restore};
+use super::stored;
+use crate::legacy::{Legacy, restore, restore_bounds};
 use crate::reader::{Batches, BeyondNanoseconds, GroupSize, Precision, ReadOptions, Reader, long_text};
+use crate::stored::{GroupDetails, ValueSizes};
 use crate::types::plain_fields;
 
 /// The id of Apache's Java writer, which Hive and Spark use.
@@ -74,6 +76,39 @@ impl Reader for OrcReader {
             GroupSize { rows, bytes: stripe.data_length().max(rows.saturating_mul(row_bytes)) }
         };
         footer.stripes.iter().map(size).collect()
+    }
+
+    fn group_details(&self, file: &storage::Reader, bounded: &[usize]) -> Result<Vec<GroupDetails>> {
+        let (tail, fields) = (&self.tail, self.fields(Precision::Microseconds)?);
+        let (ids, statistics) = (stored::column_ids(tail), tail.stripe_statistics(file)?);
+        let details = |(position, stripe): (usize, &StripeInformation)| {
+            let of_file = if tail.footer.stripes.len() == 1 { &tail.footer.statistics[..] } else { &[] };
+            let own = statistics.get(position).map_or(of_file, |stripe| &stripe.col_stats);
+            let bounds = |at: usize| stored::bounds(own.get(*ids.get(at)? as usize)?, fields.get(at)?.data_type());
+            let restored = bounded.iter().map(|&at| restore_bounds(bounds(at), self.legacy.get(at)));
+            Ok(GroupDetails {
+                rows: stripe.number_of_rows(),
+                columns: stored::column_bytes(tail, position, &tail.stripe_footer(file, position)?)?,
+                has_page_index: tail.footer.row_index_stride() > 0 && stripe.index_length() > 0,
+                has_statistics: (0..ids.len()).any(|at| bounds(at).is_some()),
+                bounds: restored.collect::<Result<_>>()?,
+            })
+        };
+        tail.footer.stripes.iter().enumerate().map(details).collect()
+    }
+
+    fn value_sizes(&self, file: &storage::Reader, group: usize) -> Result<Vec<ValueSizes>> {
+        let (footer, of_stripes) = (&self.tail.footer, self.tail.stripe_statistics(file)?);
+        let (statistics, rows) = match of_stripes.get(group) {
+            Some(stripe) => (&stripe.col_stats, footer.stripes[group].number_of_rows()),
+            None => (&footer.statistics, footer.number_of_rows()),
+        };
+        let sizes = |column: &ColumnStatistics| ValueSizes {
+            is_free_of_nulls: column.number_of_values == Some(rows),
+            mean_length: text_length(column).map(|length| (length.max(0) as u64).div_ceil(rows.max(1))),
+        };
+        let ids = stored::column_ids(&self.tail).iter();
+        Ok(ids.map(|&id| statistics.get(id as usize).map(sizes).unwrap_or_default()).collect())
     }
 
     fn codec(&self) -> Option<Codec> {

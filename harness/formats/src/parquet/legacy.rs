@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::checked;
 use crate::legacy::{FIRST_ZONED_DAY, Legacy};
 
-const SPARK_SCHEMA: &str = "org.apache.spark.sql.parquet.row.metadata";
+pub const SPARK_SCHEMA: &str = "org.apache.spark.sql.parquet.row.metadata";
 const SPARK_TEXT_TYPE: &str = "__CHAR_VARCHAR_TYPE_STRING";
 
 impl Legacy {

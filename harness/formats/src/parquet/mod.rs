@@ -1,7 +1,9 @@
 //! Parquet.
 
+pub mod copy;
 mod int96;
 mod legacy;
 mod physical;
 mod range_index;
 pub mod read;
+mod stored;

@@ -13,11 +13,12 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, Parq
 use parquet::basic::Compression;
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaDataReader, ParquetStatisticsPolicy, RowGroupMetaData};
 
-use super::{int96, legacy, physical, range_index};
+use super::{int96, legacy, physical, range_index, stored};
 use crate::annotations;
 use crate::checked::{self, CheckedFile};
-use crate::legacy::{Legacy, restore};
+use crate::legacy::{Legacy, restore, restore_bounds};
 use crate::reader::{Annotations, Batches, GroupSize, Precision, ReadOptions, Reader, TimeNeeds, long_text};
+use crate::stored::{GroupDetails, ValueSizes};
 use crate::types::plain_fields;
 
 pub struct ParquetReader {
@@ -72,6 +73,32 @@ impl Reader for ParquetReader {
             GroupSize { rows, bytes: long_text(lengths, rows).max(group.total_byte_size() as u64) }
         };
         self.footer.metadata().row_groups().iter().map(size).collect()
+    }
+
+    fn group_details(&self, file: &storage::Reader, bounded: &[usize]) -> Result<Vec<GroupDetails>> {
+        let with_statistics = checked::load_footer(file, ArrowReaderOptions::new())?;
+        let leaves = stored::flat_leaves(self.footer.parquet_schema());
+        let fields = self.fields(Precision::Microseconds)?;
+        let details = |group: &RowGroupMetaData| {
+            let bounds = bounded.iter().map(|&column| match leaves.get(column) {
+                Some(&Some(leaf)) => {
+                    restore_bounds(stored::bounds(group, leaf, &fields[column])?, self.legacy.get(column))
+                }
+                _ => Ok(None),
+            });
+            Ok(stored::details(group, bounds.collect::<Result<_>>()?))
+        };
+        with_statistics.metadata().row_groups().iter().map(details).collect()
+    }
+
+    fn value_sizes(&self, file: &storage::Reader, group: usize) -> Result<Vec<ValueSizes>> {
+        let with_statistics = checked::load_footer(file, ArrowReaderOptions::new())?;
+        let group = with_statistics.metadata().row_group(group);
+        let sizes = |leaf: Option<usize>| match leaf {
+            Some(leaf) => stored::value_sizes(file, group.column(leaf)),
+            None => Ok(ValueSizes::default()),
+        };
+        stored::flat_leaves(group.schema_descr()).into_iter().map(sizes).collect()
     }
 
     fn codec(&self) -> Option<Codec> {
@@ -155,6 +182,11 @@ impl Reader for ParquetReader {
 
     fn annotations(&self) -> Annotations {
         annotations::read(&self.footer)
+    }
+
+    fn is_in_microseconds(&self) -> bool {
+        let pairs = self.footer.metadata().file_metadata().key_value_metadata();
+        pairs.into_iter().flatten().any(|pair| pair.key == legacy::SPARK_SCHEMA)
     }
 
     fn time_needs(&self, file: &storage::Reader) -> Result<TimeNeeds> {

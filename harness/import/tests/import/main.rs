@@ -4,6 +4,7 @@ mod csv_files;
 mod drift;
 mod folders;
 mod json_files;
+mod parts;
 mod spreadsheets;
 mod support;
 mod types;
