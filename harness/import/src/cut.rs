@@ -43,12 +43,12 @@ impl Cutter<'_> {
     /// The pieces are those that a full trial of each file gives, and they make the same chunks.
     pub fn cut_all(&self) -> Result<Vec<Examined>> {
         let cut = |file: usize, trial| guarded(&self.paths[file], || self.cut(file, trial));
-        let trial = if self.table_bytes <= SMALL_TABLE_BYTES { Trial::AllColumns } else { Trial::UnboundedColumns };
+        let trial = if self.table_bytes <= SMALL_TABLE_BYTES { Trial::Full } else { Trial::WhereUnbounded };
         let mut files: Vec<_> =
             (0..self.paths.len()).into_par_iter().map(|file| cut(file, trial)).collect::<Result<_>>()?;
         let doubtful = with_doubtful_chunks(&files);
         let again = files.par_iter_mut().enumerate().filter(|(file, _)| doubtful.contains(file));
-        again.try_for_each(|(file, examined)| cut(file, Trial::InexactColumns).map(|exact| *examined = exact))?;
+        again.try_for_each(|(file, examined)| cut(file, Trial::WhereInexact).map(|exact| *examined = exact))?;
         Ok(files)
     }
 
@@ -62,7 +62,7 @@ impl Cutter<'_> {
             low == high || (high < LONG_TEXT_BYTES && group.rows <= PIECE_BYTES / high)
         };
         if !groups.iter().all(is_cut_alike) {
-            (least, most) = row_bytes(&handle, &*footer, self.precision, Trial::InexactColumns)?.into_inner();
+            (least, most) = row_bytes(&handle, &*footer, self.precision, Trial::WhereInexact)?.into_inner();
         }
         let mut first_row = 0;
         for (group, size) in groups.iter().enumerate() {

@@ -20,17 +20,17 @@ const TRIAL_ROWS: u64 = 1024;
 /// The text of a trial's rows is taken to be at most this many times as long as their group's mean.
 const LENGTH_MARGIN: u64 = 2;
 
-/// What a trial reads.
+/// Which columns a trial reads.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Trial {
-    AllColumns,
+    Full,
     /// Those whose size the footer does not tell exactly. The result is that of all columns.
-    InexactColumns,
+    WhereInexact,
     /// Those whose size the footer does not even bound.
-    UnboundedColumns,
+    WhereUnbounded,
 }
 
-/// The bytes of one row. Only [`Trial::UnboundedColumns`] can leave more than one number.
+/// The bytes of one row. Only [`Trial::WhereUnbounded`] can leave more than one number.
 pub fn row_bytes(
     file: &storage::Reader,
     footer: &dyn Reader,
@@ -47,14 +47,14 @@ pub fn row_bytes(
         Ok(bytes..=bytes)
     };
     let mut columns = Vec::new();
-    if trial == Trial::AllColumns || footer.has_column_in_metadata() {
+    if trial == Trial::Full || footer.has_column_in_metadata() {
         columns.push(measure(None)?);
     } else {
         let sizes = footer.value_sizes(file, group)?;
         for (position, field) in footer.stored_fields()?.iter().enumerate() {
             columns.push(
                 match from_footer(field.data_type(), sizes.get(position).copied().unwrap_or_default(), rows) {
-                    Some(bytes) if bytes.start() == bytes.end() || trial == Trial::UnboundedColumns => bytes,
+                    Some(bytes) if bytes.start() == bytes.end() || trial == Trial::WhereUnbounded => bytes,
                     _ => measure(Some(position))?,
                 },
             );
