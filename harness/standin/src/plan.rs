@@ -40,15 +40,16 @@ impl Column {
         self.path.iter().map(|name| quoted(name, quote)).collect::<Vec<_>>().join(".")
     }
 
-    /// Cheap terms of 0 or 1 that need every value. DuckDB would settle a comparison or `floor` from the footers.
+    /// Cheap terms of 0 or 1 that need every value. DuckDB skips a column if its minimum and maximum settle the test.
     fn terms(&self, quote: char) -> Vec<String> {
         let name = self.sql(quote);
         let test = match &self.data_type {
             DataType::Struct(_) => return self.fields().iter().flat_map(|field| field.terms(quote)).collect(),
             DataType::Boolean => name,
-            DataType::Date32 | DataType::Date64 => format!("EXTRACT(DAY FROM {name}) = 1"),
-            DataType::Timestamp(..) => format!("EXTRACT(MINUTE FROM {name}) = 1"),
-            other if other.is_numeric() => format!("{name} % 2 = 0"),
+            DataType::Date32 | DataType::Date64 => format!("EXTRACT(DAY FROM {name}) % 2 = 0"),
+            DataType::Timestamp(..) => format!("EXTRACT(MINUTE FROM {name}) % 2 = 0"),
+            other if other.is_integer() => format!("{name} % 2 = 0"),
+            other if other.is_numeric() => format!("{name} - {name} = 0"),
             other if other.is_string() => format!("{name} LIKE '%0'"),
             // Engines share no function of lists, maps or bytes, but they decode a whole value to test it.
             _ => format!("{name} IS NULL"),

@@ -59,7 +59,7 @@ fn conditions_become_plain_filters() {
 fn statements_keep_their_tables_columns_and_joins() {
     // A statement, what its stand-in has, and what it lacks.
     let cases: &[(&str, &[&str], &[&str])] = &[
-        ("SELECT * FROM events", &["id %", "tags IS", "geo.zip", "amount %"], &["WHERE"]),
+        ("SELECT * FROM events", &["id %", "tags IS", "geo.zip", "amount - amount"], &["WHERE"]),
         ("SELECT * EXCEPT (tags) FROM events LIMIT 5", &["LIMIT 5"], &["tags"]),
         (
             "SELECT uniq(id) FROM events PREWHERE ts < now() AND day < today() - 1 LIMIT 5",
