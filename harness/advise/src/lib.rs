@@ -18,6 +18,8 @@ mod propose;
 mod race;
 mod scratch;
 mod search;
+#[allow(dead_code)]
+mod statements;
 #[cfg(test)]
 mod tests;
 

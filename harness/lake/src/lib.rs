@@ -13,6 +13,7 @@ mod new_file;
 mod paths;
 mod rows;
 mod snapshot;
+pub mod spark;
 mod table;
 
 pub use column::Column;

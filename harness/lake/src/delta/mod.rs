@@ -25,7 +25,8 @@ use object_store::prefix::PrefixStore;
 use percent_encoding::percent_decode_str;
 
 use crate::snapshot::Listing;
-use crate::table::{Log, quote_name};
+use crate::spark;
+use crate::table::Log;
 use crate::{Definition, Detail, PartitionKey, Table, Transform, Version, paths};
 
 pub(crate) const LOG: &str = "_delta_log";
@@ -111,13 +112,11 @@ impl Log for DeltaLog {
     }
 
     fn name(&self) -> String {
-        format!("delta.{}", quote_name(&self.root.to_string_lossy()))
+        spark::delta_name(&self.root.to_string_lossy())
     }
 
     fn compaction_statement(&self, sort_by: &[String], cluster_by: &[String]) -> String {
-        let keys = sort_by.iter().chain(cluster_by).map(|column| quote_name(column)).join(", ");
-        let order = if keys.is_empty() { String::new() } else { format!(" ZORDER BY ({keys})") };
-        format!("OPTIMIZE {}{order};", self.name())
+        spark::optimize(&self.name(), &[sort_by, cluster_by].concat())
     }
 }
 

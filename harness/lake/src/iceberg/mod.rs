@@ -29,7 +29,8 @@ pub(crate) use rest::{name_in_catalog, without_credentials};
 pub use values::buckets;
 
 use crate::snapshot::Listing;
-use crate::table::{Log, quote_name, quote_text};
+use crate::spark;
+use crate::table::{Log, quote_name};
 use crate::{Column, Definition, Detail, PartitionKey, Table, Transform, Version, paths};
 
 pub(crate) const METADATA: &str = "metadata";
@@ -190,13 +191,6 @@ impl Log for IcebergLog {
     }
 
     fn compaction_statement(&self, sort_by: &[String], cluster_by: &[String]) -> String {
-        let list = |columns: &[String]| columns.iter().map(|column| quote_name(column)).join(", ");
-        let order = match (sort_by, cluster_by) {
-            ([], []) => None,
-            ([], _) => Some(format!("zorder({})", list(cluster_by))),
-            _ => Some(list(sort_by)),
-        };
-        let order = order.map(|order| format!(", strategy => 'sort', sort_order => {}", quote_text(&order)));
-        format!("CALL system.rewrite_data_files(table => {}{});", quote_text(&self.name()), order.unwrap_or_default())
+        spark::rewrite_data_files(&self.name(), sort_by, cluster_by, false)
     }
 }
