@@ -18,6 +18,20 @@ fn inspect(sandbox: &Sandbox, table: &str) -> serde_json::Value {
 }
 
 #[test]
+fn orc_gets_bloom_filters_and_loses_them() {
+    let sandbox = Sandbox::new();
+    sandbox.expect(0, &["generate", "events", "--scale", "0.0003", "--out", "data", "--format", "orc"]);
+    let bytes = |columns: &str| {
+        let summary = sandbox.json(0, &["consolidate", TABLE, "--rewrite-all", "--bloom-filters", columns]);
+        summary["bytes_after"].as_u64().unwrap()
+    };
+    let (with, without) = (bytes("EVENT_ID"), bytes(""));
+    assert!(with > without + 2000, "{with} against {without}");
+    let refused = sandbox.expect(2, &["consolidate", TABLE, "--rewrite-all", "--bloom-filters", "id", "--dry-run"]);
+    assert_has(&refused.stderr, &["a bloom filter for `id`", "event_id"]);
+}
+
+#[test]
 fn a_codec_that_takes_a_newer_reader_says_so() {
     let sandbox = fragmented();
     let printed = |flags: &[&str]| sandbox.expect(0, &[&["consolidate", TABLE], flags].concat()).stdout;

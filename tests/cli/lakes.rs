@@ -220,3 +220,20 @@ fn an_older_metadata_file_is_inspected_and_not_committed_to() {
     let inside = sandbox.expect(2, &["consolidate", first, "--out", "t/events/data/copy"]).stderr;
     assert_has(&inside, &["lies in the table"]);
 }
+
+#[test]
+fn rewriting_all_replaces_lone_files_and_keeps_the_rows() {
+    for format in FORMATS {
+        let sandbox = generated(format);
+        sandbox.expect(0, &["consolidate", "t/events"]);
+        let (before, rows) = (snapshot(&sandbox), totals(&sandbox, "t"));
+        let order = ["--cluster-by", "event_date,CUSTOMER_ID,item_id", "--cluster-weights", "2,1,4"];
+        let blocks = ["--row-group-rows", "10", "--bloom-filters", "Event_Id,event_date"];
+        let command = [&["consolidate", "t/events", "--rewrite-all"], &order[..], &blocks].concat();
+        assert_eq!(sandbox.json(0, &[&command[..], &["--dry-run"]].concat())["files_to_merge"], 30);
+        assert_eq!(sandbox.json(0, &command)["partitions_merged"], 30);
+        assert!(snapshot(&sandbox).files.iter().all(|file| before.files.iter().all(|old| old.path != file.path)));
+        assert!(sandbox.json(0, &["inspect", "t/events"])["row_groups"].as_u64() >= Some(300));
+        assert_eq!(totals(&sandbox, "t"), rows);
+    }
+}

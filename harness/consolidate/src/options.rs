@@ -20,8 +20,10 @@ pub struct Options {
     pub cluster_by: Vec<String>,
     /// One for each column to cluster by, or none if they count alike.
     pub cluster_weights: Vec<u32>,
-    /// The columns that get a bloom filter, beside those that have one.
-    pub bloom_filters: Vec<String>,
+    /// The columns that get a bloom filter; those that have one if `None`.
+    pub bloom_filters: Option<Vec<String>>,
+    /// Also rewrites large files, and those that have nothing to be merged with.
+    pub rewrite_all: bool,
     /// The codec of merged files; that of their inputs if `None`.
     pub codec: Option<Codec>,
     /// Whether file names tell buckets; `None` goes by the names, and fails where they cannot tell.
@@ -43,7 +45,8 @@ impl Default for Options {
             sort_by: Vec::new(),
             cluster_by: Vec::new(),
             cluster_weights: Vec::new(),
-            bloom_filters: Vec::new(),
+            bloom_filters: None,
+            rewrite_all: false,
             codec: None,
             bucketed: None,
             one_table: false,
@@ -59,11 +62,14 @@ impl Options {
         if self.cluster_by.is_empty() { &self.sort_by } else { &self.cluster_by }
     }
 
-    /// A copy that is asked for an order, a codec or row groups has them throughout. In place, that would rewrite the whole
-    /// table on every run.
+    /// A copy that is asked for an order, a codec, row groups or bloom filters has them throughout. In place, that
+    /// would rewrite the whole table on every run, so it has to be asked for.
     pub fn rewrites_all(&self, destination: Destination) -> bool {
-        destination == Destination::Copy
-            && (self.codec.is_some() || self.row_group_rows.is_some() || !self.keys().is_empty())
+        let changes_layout = self.codec.is_some()
+            || self.row_group_rows.is_some()
+            || self.bloom_filters.is_some()
+            || !self.keys().is_empty();
+        self.rewrite_all || (destination == Destination::Copy && changes_layout)
     }
 
     /// Files of three quarters of the target size or more are left as they are.

@@ -12,7 +12,7 @@ use layoutbench_tables::{Partition, hive};
 use rayon::prelude::*;
 
 use crate::names::{self, Bucket};
-use crate::{Destination, Note, Options, apart};
+use crate::{Destination, Note, NoteKind, Options, apart};
 
 /// Files whose names mean the same and that have the same rights, so that merging shows no row to anybody new.
 pub struct Group {
@@ -111,8 +111,19 @@ pub fn plan(partition: &Partition, options: &Options, destination: Destination) 
     }
     let neighbours = groups.iter().tuple_windows();
     let differences = neighbours.filter_map(|((a, of_a), (b, of_b))| Some(([of_a[0], of_b[0]], a.difference(b)?)));
-    let notes =
+    let mut notes: Vec<_> =
         differences.unique_by(|(_, what)| *what).map(|(files, what)| apart::note(partition, files, what)).collect();
+    if rewrites_all && destination == Destination::InPlace {
+        // A rewritten file gets a new name, so those stay that others know by theirs.
+        let offsets = groups.keys().filter_map(|shared| shared.only_file).map(|index| &partition.files[index]);
+        let reason = "Kafka Connect reads its offset from this name, which rewriting would change";
+        notes.extend(offsets.map(|file| Note::new(NoteKind::Unsupported, partition.path(file), reason)));
+        let has_parts = titles.iter().any(String::is_empty);
+        groups.retain(|shared, files| {
+            let is_stray = has_parts && !shared.title.is_empty() && files.len() == 1;
+            shared.only_file.is_none() && !is_stray
+        });
+    }
     if groups.values().all(|files| files.len() < least_files) {
         return Ok(Plan { groups: Vec::new(), notes });
     }

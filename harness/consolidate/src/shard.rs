@@ -55,6 +55,12 @@ pub(crate) fn copy(
     if !options.cluster_weights.is_empty() {
         mark["cluster_weights"] = json!(options.cluster_weights);
     }
+    if options.bloom_filters.is_some() {
+        mark["bloom_filters"] = json!(options.bloom_filters);
+    }
+    if options.rewrite_all {
+        mark["rewrite_all"] = json!(true);
+    }
     let job = Job { table, out, folder, mark, shard, progress };
 
     let (mut summary, own) = (Summary::default(), job.part(shard));

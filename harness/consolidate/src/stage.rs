@@ -86,7 +86,7 @@ impl Stager<'_> {
         if options.fingerprint {
             merged.verify().context("the merged files do not hold the rows of their inputs")?;
         }
-        name_outputs(&mut merged, group, namer)?;
+        name_outputs(&mut merged, group, namer, self.destination)?;
 
         let kinds: Vec<_> = merged.kinds.iter().map(|&input| group.files[input]).collect();
         let apart = apart::between_kinds(partition, &kinds, source, &options.rewrite);
@@ -110,11 +110,11 @@ impl Stager<'_> {
 }
 
 /// An output's name comes from its inputs, which are known only once they are merged.
-fn name_outputs(merged: &mut Merged, group: &Group, namer: &Namer) -> Result<()> {
+fn name_outputs(merged: &mut Merged, group: &Group, namer: &Namer, destination: Destination) -> Result<()> {
     for set in &merged.sets {
         let inputs: Vec<_> = set.inputs.iter().map(|&input| group.files[input]).collect();
         for (output, name) in
-            merged.outputs[set.outputs.clone()].iter_mut().zip(namer.names(&inputs, set.outputs.len()))
+            merged.outputs[set.outputs.clone()].iter_mut().zip(namer.names(&inputs, set.outputs.len(), destination))
         {
             let path = output.path.with_file_name(name);
             fs::rename(&output.path, &path).with_context(|| format!("cannot write {}", path.display()))?;

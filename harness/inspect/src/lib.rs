@@ -216,20 +216,20 @@ impl Footers {
     }
 
     /// Those `kinds` of one group that would be merged. As a merge does, this notes the files that cannot be
-    /// rewritten, and fails if no files have the columns to sort by.
+    /// rewritten, and fails if no files have the columns to sort by or for bloom filters.
     fn sets(&mut self, partition: &Partition, kinds: Vec<Vec<usize>>, rewrites_lone: bool) -> Result<Vec<Vec<usize>>> {
-        let (mut sets, mut unsortable) = (Vec::new(), None);
+        let (mut sets, mut unfit_column) = (Vec::new(), None);
         for files in kinds.into_iter().filter(|files| files.len() > 1 || rewrites_lone) {
             let Some(kind) = &self.kinds[files[0]] else { continue };
             let Some(reason) = &kind.refusal else {
                 sets.push(files);
                 continue;
             };
-            unsortable = unsortable.or(kind.is_unsortable().then_some(reason));
+            unfit_column = unfit_column.or(kind.lacks_column().then_some(reason));
             let paths = files.iter().map(|&index| partition.path(&partition.files[index]));
             self.notes.extend(paths.map(|path| Note::new(NoteKind::Unsupported, path, format!("{reason:#}"))));
         }
-        unsortable.filter(|_| sets.is_empty()).map_or(Ok(sets), |reason| Err(anyhow!("{reason}")))
+        unfit_column.filter(|_| sets.is_empty()).map_or(Ok(sets), |reason| Err(anyhow!("{reason}")))
     }
 
     fn counts(&self, partition: &Partition, sets: &[Vec<usize>], options: &Options) -> Counts {

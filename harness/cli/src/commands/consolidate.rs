@@ -22,6 +22,7 @@ use crate::{Ending, progress};
   layoutbench consolidate /warehouse/events --dry-run
   layoutbench consolidate /warehouse/events --partition day=yesterday
   layoutbench consolidate /warehouse/events --out /tmp/events --sort-by customer_id --codec zstd
+  layoutbench consolidate /warehouse/events --rewrite-all --cluster-by customer_id,item_id
   layoutbench consolidate s3://lake/events --no-readers")]
 pub struct Args {
     /// The table's folder, on disk or at an s3://, az://, gs:// or hdfs:// location, or its URL in an Iceberg REST catalog
@@ -46,6 +47,12 @@ pub struct Args {
     /// Compression [default: that of the files that are merged]
     #[arg(long, value_enum, ignore_case = true)]
     codec: Option<Codec>,
+    /// The columns that get a bloom filter, or '' for none [default: those that have one]
+    #[arg(long, value_delimiter = ',', value_name = "COLUMNS")]
+    bloom_filters: Option<Vec<String>>,
+    /// Rewrite large and lone files too, so that the order, row groups and codec hold throughout
+    #[arg(long)]
+    rewrite_all: bool,
     /// Show what would be done, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -103,6 +110,8 @@ impl Args {
             cluster_by: self.cluster_by,
             cluster_weights: self.cluster_weights,
             codec: self.codec,
+            bloom_filters: self.bloom_filters.map(|names| names.into_iter().filter(|name| !name.is_empty()).collect()),
+            rewrite_all: self.rewrite_all,
             no_readers: self.no_readers,
             shard: self.shard,
             ..self.scope.options()

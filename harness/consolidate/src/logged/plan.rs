@@ -68,20 +68,27 @@ impl Chosen {
         self.files.iter().map(group).collect()
     }
 
-    /// With the keys as the files name them. One that a partition has just one value of orders nothing there.
+    /// With the columns as the files name them, and without those that a partition has just one value of.
     pub fn merge_options(&self, options: &Options, destination: Destination) -> Result<merge::Options> {
         let (table, mut merge) = (&self.snapshot.table, options.for_merge(destination));
         let (fields, mut keys) = (table.fields(), Vec::new());
+        let stored_name = |column: &str| -> Result<Option<&str>> {
+            let position = position_of(column, &fields, &Default::default());
+            let position = position.ok_or_else(|| unknown("column", column, fields.iter().map(|it| it.name())))?;
+            let is_constant = table.partition_keys.iter().any(|key| key.is_constant && key.column == Some(position));
+            Ok((!is_constant).then(|| table.written_name(&table.columns[position])))
+        };
         let mut weights = std::mem::take(&mut merge.rewrite.cluster_weights).into_iter();
         for key in std::mem::take(&mut merge.rewrite.keys) {
             let weight = weights.next();
-            let position = position_of(&key.column, &fields, &Default::default());
-            let position = position.ok_or_else(|| unknown("column", &key.column, fields.iter().map(|it| it.name())))?;
-            if table.partition_keys.iter().any(|key| key.is_constant && key.column == Some(position)) {
-                continue;
+            if let Some(name) = stored_name(&key.column)? {
+                keys.push(name.into());
+                merge.rewrite.cluster_weights.extend(weight);
             }
-            keys.push(table.written_name(&table.columns[position]).into());
-            merge.rewrite.cluster_weights.extend(weight);
+        }
+        if let Some(columns) = &mut merge.rewrite.bloom_filters {
+            let names: Vec<_> = columns.iter().map(|column| stored_name(column)).try_collect()?;
+            *columns = names.into_iter().flatten().map(str::to_owned).collect();
         }
         merge.rewrite.is_clustered &= keys.len() > 1;
         merge.rewrite.keys = keys;

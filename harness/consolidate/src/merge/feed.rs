@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
 use indicatif::ProgressBar;
-use layoutbench_formats::rewrite::{Fingerprint, Footer, Identity, Kind, Outline, Rewrite, Unsortable, format_of};
+use layoutbench_formats::rewrite::{Fingerprint, Footer, Identity, Kind, Outline, Rewrite, UnfitColumn, format_of};
 use layoutbench_formats::rows::Rows;
 use layoutbench_formats::with_kind;
 use layoutbench_lake::Positions;
@@ -34,7 +34,7 @@ pub struct Tally {
     /// Inputs of other kinds.
     pub strangers: Vec<(Identity, usize)>,
     pub fingerprint: Fingerprint,
-    pub unsortable: Option<Unsortable>,
+    pub unfit_column: Option<UnfitColumn>,
 }
 
 impl Tally {
@@ -43,7 +43,7 @@ impl Tally {
         self.left.extend(other.left);
         self.strangers.extend(other.strangers);
         self.fingerprint += other.fingerprint;
-        self.unsortable = self.unsortable.take().or(other.unsortable);
+        self.unfit_column = self.unfit_column.take().or(other.unfit_column);
     }
 
     /// Takes back the merge, once its outputs are deleted.

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use indicatif::ProgressBar;
 use itertools::Itertools;
-use layoutbench_formats::rewrite::{Footer, Identity, Kind, Rewrite, Unsortable};
+use layoutbench_formats::rewrite::{Footer, Identity, Kind, Rewrite, UnfitColumn};
 use layoutbench_formats::with_kind;
 use layoutbench_spec::Format;
 use layoutbench_storage::Reader as Source;
@@ -46,14 +46,14 @@ impl Job<'_> {
     fn run(&self) -> Result<Merged> {
         let mut merged = Merged::default();
         let mut passes = VecDeque::from([(0..self.inputs.len()).collect::<Vec<_>>()]);
-        let mut unsortable = None;
+        let mut unfit_column = None;
         while let Some(inputs) = passes.pop_front() {
             let mut tally = self.pass(&inputs, &mut merged)?;
-            unsortable = unsortable.or(tally.unsortable);
+            unfit_column = unfit_column.or(tally.unfit_column);
             merged.left.append(&mut tally.left);
             passes.extend(into_kinds(tally.strangers));
         }
-        if let (Some(error), []) = (unsortable, &merged.outputs[..]) {
+        if let (Some(error), []) = (unfit_column, &merged.outputs[..]) {
             bail!(error);
         }
         merged.left.sort_unstable_by_key(|left| left.input);
@@ -136,7 +136,7 @@ impl Job<'_> {
                 Err(error) => self.leave(input, Reason::of(&error), &mut tally),
             }
         }
-        tally.unsortable = error.downcast::<Unsortable>().ok();
+        tally.unfit_column = error.downcast::<UnfitColumn>().ok();
         tally
     }
 

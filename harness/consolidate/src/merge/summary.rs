@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
-use layoutbench_formats::rewrite::{Footer, Identity, Kind, Unsortable, format_of};
+use layoutbench_formats::rewrite::{Footer, Identity, Kind, UnfitColumn, format_of};
 use layoutbench_formats::{catch_panic, read_footer, with_kind};
 use layoutbench_storage::Reader as Source;
 
@@ -32,8 +32,8 @@ pub struct Description {
 }
 
 impl Description {
-    pub fn is_unsortable(&self) -> bool {
-        self.refusal.as_ref().is_some_and(anyhow::Error::is::<Unsortable>)
+    pub fn lacks_column(&self) -> bool {
+        self.refusal.as_ref().is_some_and(anyhow::Error::is::<UnfitColumn>)
     }
 }
 

@@ -12,7 +12,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use chrono::Utc;
-use layoutbench_storage::DataFile;
+use layoutbench_storage::{DataFile, Destination};
 use regex::Regex;
 
 /// The most bytes in a name on Linux's file systems and in HDFS.
@@ -68,7 +68,7 @@ impl<'a> Namer<'a> {
     }
 
     /// Names `count` files that replace those at the ascending positions `inputs`.
-    pub fn names(&self, inputs: &[usize], count: usize) -> Vec<String> {
+    pub fn names(&self, inputs: &[usize], count: usize, destination: Destination) -> Vec<String> {
         let first = inputs[0];
         let number = self.next.fetch_add(count as u64, Ordering::Relaxed);
         let before = first.checked_sub(1).map(|position| &*self.files[position].name);
@@ -81,8 +81,8 @@ impl<'a> Namer<'a> {
         let forms = self.forms(inputs);
         let form = forms.iter().find(keeps_place).unwrap_or(&forms[0]);
         let mut names: Vec<_> = (number..number + count as u64).map(|number| self.name(form, number)).collect();
-        // Only a copy rewrites a single file, and there its name is free. Beside marked names it would be out of order.
-        if inputs.len() == 1 && count == 1 {
+        // Only in a copy is a single file's name free. Beside marked names it would be out of order.
+        if destination == Destination::Copy && inputs.len() == 1 && count == 1 {
             names[0] = self.files[first].name.to_string();
         }
         names

@@ -1,7 +1,7 @@
 //! Consolidating into another folder.
 
 use super::*;
-use crate::consolidate_into;
+use crate::{Destination, consolidate_into};
 
 fn copy(fixture: &Fixture, out: &str) -> Result<Summary> {
     consolidate_into(&fixture.path(""), &fixture.path(out), &fixture.options, &ProgressBar::hidden())
@@ -34,8 +34,8 @@ fn the_names_of_files_that_are_cut_from_one_are_in_the_order_of_their_rows() {
     let fixture = Fixture::with(&["part-0.parquet"]);
     let table = layoutbench_tables::Table::discover(&fixture.path("")).unwrap();
     let namer = crate::names::Namer::new(&table.partitions[0].files);
-    assert_eq!(namer.names(&[0], 1), ["part-0.parquet"]);
-    assert!(namer.names(&[0], 3).is_sorted());
+    assert_eq!(namer.names(&[0], 1, Destination::Copy), ["part-0.parquet"]);
+    assert!(namer.names(&[0], 3, Destination::Copy).is_sorted());
 }
 
 #[test]

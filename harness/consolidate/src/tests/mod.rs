@@ -6,6 +6,7 @@ mod meddling;
 mod names;
 mod ownership;
 mod planning;
+mod rewriting;
 mod sorted_buckets;
 
 use std::collections::BTreeMap;

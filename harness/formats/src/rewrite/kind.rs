@@ -23,8 +23,8 @@ pub struct Rewrite {
     pub is_clustered: bool,
     /// One for each key to cluster by, or none if they count alike.
     pub cluster_weights: Vec<u32>,
-    /// The columns that get a bloom filter, beside those that have one.
-    pub bloom_filters: Vec<String>,
+    /// The columns that get a bloom filter; those that have one if `None`.
+    pub bloom_filters: Option<Vec<String>>,
 }
 
 /// A top-level column to sort by.
@@ -170,27 +170,31 @@ pub trait Kind: Sized + Send + Sync {
     fn encode_arrow(&self, slices: &[Slice<RecordBatch>]) -> Result<Group>;
 }
 
-/// The error for a column to sort by that a kind does not have, or that has no order.
+/// The error for a column that a kind does not have, or whose type has no order or no bloom filter.
 #[derive(Debug, thiserror::Error)]
-#[error("cannot sort by `{column}`: choose among {}", sortable.join(", "))]
-pub struct Unsortable {
+#[error("cannot {purpose} `{column}`: choose among {}", fit.join(", "))]
+pub struct UnfitColumn {
+    purpose: &'static str,
     column: String,
-    sortable: Vec<String>,
+    fit: Vec<String>,
 }
 
 /// The position and the direction of each column to sort by.
-pub(super) fn sort_columns(keys: &[SortKey], footer: &impl Footer) -> Result<Vec<(usize, SortOptions)>, Unsortable> {
+pub(super) fn sort_columns(keys: &[SortKey], footer: &impl Footer) -> Result<Vec<(usize, SortOptions)>, UnfitColumn> {
     if keys.is_empty() {
         return Ok(Vec::new());
     }
     let sortable = footer.sortable_columns();
-    let find = |key: &SortKey| {
-        let in_another_case = || sortable.iter().find(|(_, name)| is_same_name(name, &key.column));
-        let found = sortable.iter().find(|(_, name)| *name == key.column).or_else(in_another_case);
-        found.map(|&(position, _)| (position, key.direction)).ok_or_else(|| Unsortable {
-            column: key.column.clone(),
-            sortable: sortable.iter().map(|(_, name)| (*name).to_owned()).collect(),
-        })
-    };
-    keys.iter().map(find).collect()
+    keys.iter().map(|key| Ok((find_column(&key.column, &sortable, "sort by")?, key.direction))).collect()
+}
+
+/// The position that `fit` gives a column, whose name may be in another case.
+pub(super) fn find_column(column: &str, fit: &[(usize, &str)], purpose: &'static str) -> Result<usize, UnfitColumn> {
+    let in_another_case = || fit.iter().find(|(_, name)| is_same_name(name, column));
+    let found = fit.iter().find(|(_, name)| *name == column).or_else(in_another_case);
+    found.map(|(position, _)| *position).ok_or_else(|| UnfitColumn {
+        purpose,
+        column: column.to_owned(),
+        fit: fit.iter().map(|(_, name)| (*name).to_owned()).collect(),
+    })
 }

@@ -1,5 +1,6 @@
 //! What a format supplies so that its files can be merged: their stored values, and a way to write those back.
 
+mod bloom_filters;
 mod difference;
 mod fingerprint;
 mod kind;
@@ -10,7 +11,7 @@ mod parquet;
 
 pub use self::difference::{Difference, Traits};
 pub use self::fingerprint::Fingerprint;
-pub use self::kind::{Footer, Identity, Kind, Outline, Rewrite, SortKey, Unsortable, format_of};
+pub use self::kind::{Footer, Identity, Kind, Outline, Rewrite, SortKey, UnfitColumn, format_of};
 pub use self::orc::Orc;
 pub(crate) use self::origin::Origin;
 pub use self::parquet::Parquet;

@@ -3,7 +3,6 @@
 use std::hash::Hash;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, ensure};
 use arrow::array::RecordBatch;
@@ -18,6 +17,7 @@ use layoutbench_spec::{Codec, Format};
 use layoutbench_storage::Reader as Source;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
+use super::bloom_filters::BloomFilters;
 use super::fingerprint::Fingerprint;
 use super::kind::{self, Identity, Kind, Outline, Rewrite, SortKey, Storage, sort_columns};
 use super::{Origin, Traits};
@@ -59,6 +59,14 @@ impl Footer {
 
     fn meaningful_keys(&self) -> impl Iterator<Item = (&str, &[u8])> {
         self.keys().filter(|(key, _)| !tells_of_origin(key)).sorted()
+    }
+
+    /// The columns that can have a bloom filter, each with its id.
+    fn hashable_columns(&self) -> Vec<(usize, &str)> {
+        let types = &self.tail.footer.types;
+        let with_id = |(position, name): (usize, _)| (types[0].subtypes[position] as usize, name);
+        let columns = kind::Footer::sortable_columns(self).into_iter().map(with_id);
+        columns.filter(|(id, _)| types[*id].kind() != TypeKind::Boolean).collect()
     }
 
     fn describe(&self, id: u32) -> String {
@@ -179,8 +187,8 @@ pub struct Orc {
     framing: (Option<i32>, Option<u64>),
     options: layoutbench_orc::Options,
     origin: Arc<Origin>,
-    /// By column id: whether any input has a filter.
-    bloom_filters: Vec<AtomicBool>,
+    /// By column id.
+    bloom_filters: BloomFilters,
     keys: Vec<(usize, SortOptions)>,
 }
 
@@ -203,7 +211,7 @@ fn batches(slices: &[Slice<Batches>]) -> Vec<RecordBatch> {
 
 impl Orc {
     fn encoder(&self) -> Result<Encoder> {
-        let ids = self.bloom_filters.iter().positions(|wanted| wanted.load(Ordering::Relaxed));
+        let ids = (0..self.options.types.as_ref().map_or(0, Vec::len)).filter(|&id| self.bloom_filters.is_wanted(id));
         let options =
             layoutbench_orc::Options { bloom_filter_ids: ids.map(|id| id as u32).collect(), ..self.options.clone() };
         Encoder::new(&self.decoder.schema(), &options)
@@ -236,7 +244,7 @@ impl Kind for Orc {
             format_version: FormatVersion::from_numbers(&postscript.version),
             ..Default::default()
         };
-        let bloom_filters = footer.types.iter().map(|_| AtomicBool::new(false)).collect();
+        let bloom_filters = BloomFilters::new(rewrite, footer.types.len(), &input.hashable_columns())?;
         let origin = Arc::new(Origin::new(input.keys().filter(|(key, _)| tells_of_origin(key))));
         let orc = Self { decoder, framing: framing(&input.tail), options, origin, bloom_filters, keys };
         orc.encoder()?;
@@ -252,8 +260,7 @@ impl Kind for Orc {
         let streams = footer.stripes[stripe].streams.iter();
         streams
             .filter(|stream| matches!(stream.kind(), StreamKind::BloomFilter | StreamKind::BloomFilterUtf8))
-            .filter_map(|stream| self.bloom_filters.get(stream.column() as usize))
-            .for_each(|wanted| wanted.store(true, Ordering::Relaxed));
+            .for_each(|stream| self.bloom_filters.found(stream.column() as usize));
         let other =
             (framing(&footer.tail) != self.framing).then(|| Decoder::new(&footer.tail, None, Timestamps::Stored));
         let other = other.transpose()?;

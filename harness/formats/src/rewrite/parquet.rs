@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, bail, ensure};
 use arrow::array::RecordBatch;
@@ -19,6 +18,7 @@ use parquet::file::metadata::SortingColumn;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::bloom_filters::BloomFilters;
 use super::fingerprint::Fingerprint;
 use super::kind::{self, Identity, Kind, Outline, Rewrite, SortKey, Storage, sort_columns};
 use super::{Origin, Traits, leaves};
@@ -119,8 +119,7 @@ pub struct Parquet {
     schema: Arc<Schema>,
     origin: Arc<Origin>,
     codecs: Vec<Codec>,
-    /// Spark leaves the filter out of a chunk that has a dictionary, so one input with a filter speaks for all.
-    bloom_filters: Vec<AtomicBool>,
+    bloom_filters: BloomFilters,
     keys: Vec<(usize, SortOptions)>,
     is_clustered: bool,
 }
@@ -145,7 +144,7 @@ impl Rows for Leaves {
 impl Parquet {
     fn encode_each(&self, encode: impl Fn(usize, &Leaf, Codec, bool) -> Result<EncodedChunk> + Sync) -> Result<Group> {
         let encode = |(index, leaf): (usize, &Leaf)| {
-            encode(index, leaf, self.codecs[index], self.bloom_filters[index].load(Ordering::Relaxed))
+            encode(index, leaf, self.codecs[index], self.bloom_filters.is_wanted(index))
         };
         self.schema.leaves.par_iter().enumerate().with_max_len(1).map(encode).collect::<Result<_>>().map(Group::Parquet)
     }
@@ -168,7 +167,7 @@ impl Kind for Parquet {
         let keys = sort_columns(&rewrite.keys, footer)?;
         let codecs = footer.codecs().map_or_else(|| vec![Codec::None; schema.leaves.len()], Iterator::collect);
         let codecs = codecs.into_iter().map(|old| rewrite.codec.map_or(old, |asked| old.replaced_by(asked))).collect();
-        let bloom_filters = schema.leaves.iter().map(|_| AtomicBool::new(false)).collect();
+        let bloom_filters = BloomFilters::new(rewrite, schema.leaves.len(), &kind::Footer::sortable_columns(footer))?;
         let origin = Arc::new(Origin::new(schema.origin()));
         Ok(Self { schema, origin, codecs, bloom_filters, keys, is_clustered: rewrite.is_clustered })
     }
@@ -187,7 +186,7 @@ impl Kind for Parquet {
             let (leaf, chunk) = (&self.schema.leaves[index], &group.chunks[index]);
             ensure!(!chunk.has_metadata, Unsupported("its column chunks have metadata of their own".to_owned()));
             if chunk.has_bloom_filter {
-                self.bloom_filters[index].store(true, Ordering::Relaxed);
+                self.bloom_filters.found(index);
             }
             let decode = |bytes: bytes::Bytes| {
                 PAGE.with_borrow_mut(|page| catch_panic(|| decode_chunk(leaf, chunk, &bytes, group.rows, column, page)))
