@@ -15,6 +15,7 @@ mod init;
 mod inputs;
 mod lakes;
 mod own_data;
+mod query_log;
 mod released;
 mod resume;
 mod run;

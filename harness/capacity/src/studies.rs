@@ -29,6 +29,7 @@ impl<'a> Studies<'a> {
         progress: &'a ProgressBar,
     ) -> Result<Self> {
         let plan = Plan::new(&file, builtins)?;
+        plan.suite.logs.iter().for_each(|log| progress.suspend(|| eprintln!("note: {log}")));
         plan.try_embedded_settings(&file)?;
         disk_path(out).context("--out must be a folder on this machine")?;
         plan.require_apart(out)?;

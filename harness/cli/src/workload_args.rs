@@ -58,6 +58,7 @@ impl WorkloadArgs {
         let mut file = self.open(builtins)?;
         flags(&mut file.workload);
         let plan = progress::during("Opening", || Plan::new(&file, builtins))?;
+        plan.suite.logs.iter().for_each(|log| progress::say(format_args!("note: {log}")));
         Ok((file, plan))
     }
 }

@@ -10,6 +10,7 @@ use layoutbench_answers::check_csv;
 use layoutbench_engines::{Launch, Resolved, Store};
 use layoutbench_generate::check_layout;
 use layoutbench_layouts::{Builder, ExistingLayout, open_existing};
+use layoutbench_querylog::History;
 use layoutbench_results::{Config, LayoutRecord};
 use layoutbench_session::{Fault, Session, unless_fault};
 use layoutbench_spec::{Builtins, Layout, Suite, TableFormat, Workload, WorkloadFile, unknown};
@@ -41,10 +42,16 @@ impl Plan {
             _ => workload.dataset.clone(),
         };
         let mut suite = file.suite(builtins)?;
-        let named = names::wanted_tables(&workload, &suite);
+        let history = file.at(&["queries"], History::read(&suite.log_files))?;
+        let named = names::wanted_tables(&workload, &suite, &history);
         let source =
             file.at(&["dataset"], layoutbench_datasets::open_tables(&dataset, workload.scale, builtins, &named))?;
         file.at(&["queries"], suite.localize(&mut names::catalog(&workload, &*source)))?;
+        if !suite.log_files.is_empty() {
+            let (usable, local) = (names::catalog_for_logs(&workload, &*source), names::catalog(&workload, &*source));
+            file.at(&["queries"], history.add_to(&mut suite, &usable, &local))?;
+            file.weigh(&mut suite)?;
+        }
         let tables = file.at(&["tables"], choose_tables(&workload, &*source, &mut suite))?;
         let existing = open_existing(file, &mut workload, &*source, &tables)?;
         let plan = Self { configs: configs(&workload), workload, suite, tables, source, existing };

@@ -161,7 +161,8 @@ fn a_suite_reads_only_sql_files_and_quotes_for_each_dialect() {
     let load = |entry: &str| Suite::load(&[entry.to_owned()], Some(&folder), &Builtins::default());
     let (csv, bare, suite) = (load("x.csv"), load("x"), load("x.sql"));
     fs::remove_dir_all(&folder).unwrap();
-    assert!([csv, bare].into_iter().all(|other| other.unwrap_err().to_string().contains("is not a .sql file")));
+    assert!(csv.is_ok_and(|log| log.queries.is_empty() && log.log_files.len() == 1));
+    assert!(bare.unwrap_err().to_string().contains("is not a .sql file"));
 
     let mut suite = suite.unwrap();
     suite.localize(&mut catalog()).unwrap();
