@@ -97,9 +97,13 @@ fn iceberg_in_spark(table: &str, layout: &Layout) -> Statement {
 
 fn iceberg_in_trino(table: &str, layout: &Layout) -> Statement {
     let (name, order, mut script) = (qualified(table, trino_name), nearest_sort(layout), Script::default());
-    let mut properties = vec![format!("compression_codec = '{}'", trino_codec(layout))];
     // These texts are parsed as names again, and quoted ones must be in lower case.
-    properties.extend(trino_list("sorted_by", &order.iter().map(|column| trino_name(column)).collect_vec()));
+    let sorted_by = trino_list("sorted_by", &order.iter().map(|column| trino_name(column)).collect_vec());
+    script.lines.extend(sorted_by.map(|property| format!("ALTER TABLE {name} SET PROPERTIES {property};")));
+    script
+        .lines
+        .push("-- Leave out the next statement in an older Trino, such as 434, which lacks its properties.".to_owned());
+    let mut properties = vec![format!("compression_codec = '{}'", trino_codec(layout))];
     properties.extend(trino_list("parquet_bloom_filter_columns", &layout.bloom_filters));
     script.lines.push(format!("ALTER TABLE {name} SET PROPERTIES {};", properties.join(", ")));
     script.lines.push(format!("ALTER TABLE {name} EXECUTE optimize(file_size_threshold => '1TB');"));
@@ -281,7 +285,8 @@ OPTIMIZE delta.`/lake/events` ZORDER BY (`id`, `User`);";
 CALL system.rewrite_data_files(table => '`shop`.`events`', strategy => 'sort', sort_order => 'zorder(`id`, `User`)', options => map('rewrite-all', 'true'));";
         assert_eq!(spark.sql, expected);
         assert!(
-            trino.sql.contains(r#"sorted_by = ARRAY['"user"', '"id"'], parquet_bloom_filter_columns = ARRAY['it''s']"#)
+            trino.sql.contains(r#"sorted_by = ARRAY['"user"', '"id"'];"#)
+                && trino.sql.contains("'ZSTD', parquet_bloom_filter_columns = ARRAY['it''s'];")
         );
     }
 
