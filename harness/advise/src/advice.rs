@@ -3,15 +3,20 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use layoutbench_results::{Machine, Speedup, TableRecord};
-use layoutbench_spec::Layout;
+use arrow::datatypes::DataType;
+use layoutbench_results::{self as results, Machine, Speedup, TableRecord};
+use layoutbench_spec::{Format, Layout, LogSummary};
 use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
-use crate::keys::Key;
+use crate::mix::Shape;
+use crate::objective::{Goal, LEAST_GAIN, Usage};
+use crate::statements::Statement;
 
 /// The version of `advice.json`.
 pub const FORMAT_VERSION: u32 = 1;
+/// The name of the user's own layout.
+pub const BASELINE: &str = "baseline";
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Advice {
@@ -19,11 +24,24 @@ pub struct Advice {
     pub verdict: Verdict,
     /// For a shell. They write the chosen layouts, and a plain copy of each table that engines cannot read as it lies.
     pub commands: Vec<String>,
+    /// The same for the tables where they lie.
+    pub in_place_commands: Vec<String>,
+    #[serde(flatten)]
+    pub goal: Goal,
     /// Of the race's winner, confirmed or not. `None` if no layout beat the baseline in the race.
     pub confirmation: Option<Confirmed>,
+    pub projection: Option<Projection>,
     pub cost: Option<Cost>,
+    /// For the first answer.
+    pub layouts_predicted: usize,
+    pub layouts_raced: usize,
+    /// About what would have been enough, if the time was too short.
+    pub needed_budget_seconds: Option<f64>,
+    pub logs: Vec<LogSummary>,
     /// The share of the queries' weight that ran on the baseline. The figures say nothing of the rest.
     pub measured_weight: f64,
+    /// The part of that share which ran as scans that stand in for its statements.
+    pub stand_in_weight: f64,
     /// A second answer, if other partition keys are measurably better than the first.
     pub repartitioning: Option<Repartitioning>,
     pub tables: Vec<TableAdvice>,
@@ -45,11 +63,11 @@ pub struct Advice {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
-    /// Fresh samples prove that another layout is faster.
+    /// Fresh samples prove that another layout is better by the objective.
     Rewrite,
-    /// No layout that was tried is enough faster.
+    /// No layout that was tried is enough better.
     Keep,
-    /// Much of the weight or a table's main proposals could not be measured, or the winner's gain was neither proven nor ruled out.
+    /// Much of the weight or a table's layouts could not be measured, or the gain was neither proven nor ruled out.
     #[default]
     Undecided,
 }
@@ -60,10 +78,12 @@ pub struct Repartitioning {
     pub commands: Vec<String>,
     /// Against the first answer, which is the baseline unless the verdict is a rewrite.
     pub confirmation: Confirmed,
-    /// Of the tables whose partition keys change, by their names.
+    pub projection: Option<Projection>,
+    /// Of the tables whose partition keys or file format change, by their names.
     pub layouts: BTreeMap<String, Layout>,
     /// The queries that are then measurably slower.
     pub slower: Vec<String>,
+    pub reading_more: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -74,6 +94,29 @@ pub struct Confirmed {
     pub pairs: usize,
     /// Before and after: registering the tables and then one query, in a new process.
     pub first_query_seconds: Option<[f64; 2]>,
+    /// How many statements ran.
+    pub statements: usize,
+    /// Before and after.
+    pub figures: [Figures; 2],
+    /// If the engine does not, the scanned bytes are predicted. So are the requests, except on a simulated store.
+    pub counts_bytes: bool,
+}
+
+/// What is predicted for the whole tables, of which some were raced in part.
+#[derive(Debug, Clone, Serialize)]
+pub struct Projection {
+    pub workload: Change,
+    pub figures: [Figures; 2],
+    /// The most times that a table exceeds its part.
+    pub scale: f64,
+}
+
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Figures {
+    #[serde(flatten)]
+    pub usage: Usage,
+    /// For 30 days.
+    pub dollars: f64,
 }
 
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -92,7 +135,7 @@ pub struct Cost {
     /// Reading the rows and writing them.
     pub rewrite_seconds: f64,
     /// After so many queries, in the mix of their weights, the time saved equals that of the rewrite.
-    pub break_even_queries: f64,
+    pub break_even_queries: Option<f64>,
 }
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -101,7 +144,11 @@ pub struct TableAdvice {
     /// The table is not Parquet or ORC, so its baseline is a copy in the default layout.
     pub is_converted: bool,
     pub baseline: Files,
-    /// The present partition keys.
+    /// What was raced of a table that is too large to rewrite, and the budget that would race all of it.
+    pub part: Option<Files>,
+    pub whole_budget_seconds: Option<f64>,
+    /// The present file format and partition keys.
+    pub format: Format,
     pub partition_by: Vec<String>,
     /// What the trials' `seconds` compare with: the baseline's, with any earlier table already rewritten.
     pub baseline_seconds: Option<f64>,
@@ -109,12 +156,30 @@ pub struct TableAdvice {
     pub chosen: Option<Trial>,
     /// The table is too small a part of the queries' work for a trial.
     pub is_minor: bool,
-    /// The name of the trial that only merges the files of each partition.
-    #[serde(skip)]
-    pub merged: Option<String>,
+    /// How to come near the chosen layout with the table's own system.
+    pub statements: Vec<Statement>,
+    /// How many layouts were predicted.
+    pub candidates: usize,
     pub keys: Vec<Key>,
     pub trials: Vec<Trial>,
     pub untried: Vec<Untried>,
+}
+
+/// A column that queries filter or join on.
+#[derive(Debug, Clone, Serialize)]
+pub struct Key {
+    pub column: String,
+    #[serde(skip)]
+    pub data_type: DataType,
+    /// An estimate of its values, or of its days if it is a timestamp.
+    pub distinct: u64,
+    pub is_timestamp: bool,
+    /// The queries that could skip rows by it.
+    pub queries: Vec<String>,
+    /// Some of them ask for single values.
+    pub is_looked_up: bool,
+    /// About the share of the workload's time that goes to rows which they could skip in its order.
+    pub promise: f64,
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize)]
@@ -142,6 +207,12 @@ pub struct Trial {
     pub rewrite_seconds: f64,
     /// The weighted time of the queries that read the table, from the race's few samples. `None` if it did not finish.
     pub seconds: Option<f64>,
+    pub scanned_bytes: Option<f64>,
+    /// The same two, as predicted without this trial.
+    pub predicted_seconds: f64,
+    pub predicted_bytes: f64,
+    /// Over the raced statements: how far the predicted bytes were off, as a share of the measured ones.
+    pub median_bytes_error: Option<f64>,
     pub outcome: Outcome,
 }
 
@@ -157,7 +228,6 @@ pub enum Outcome {
 pub struct Untried {
     pub layout: Layout,
     pub obstacle: Obstacle,
-    pub step: Step,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -169,17 +239,78 @@ pub enum Obstacle {
     Error(String),
 }
 
+/// A query of a `.sql` file, or a shape of a log.
 #[derive(Debug, Clone, Serialize)]
 pub struct QueryAdvice {
     pub name: String,
+    pub title: Option<String>,
     pub weight: f64,
     pub tables: Vec<String>,
-    /// From one sample. `None` if the query failed on the baseline, and so was left out.
+    pub is_logged: bool,
+    /// The engine cannot run it, and its figures are those of a scan that reads the same.
+    pub has_stand_in: bool,
+    /// From one sample of each statement. `None` if the query failed on the baseline, and so was left out.
     pub baseline_seconds: Option<f64>,
     /// From the confirmation.
-    pub change: Option<Change>,
+    #[serde(flatten)]
+    pub outcome: Option<ShapeChange>,
     /// False if its syntax hid its filters, so that it suggested no layout.
     pub is_parsed: bool,
+}
+
+/// Of a query's average statement. Each pair is before and after.
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct ShapeChange {
+    pub change: Change,
+    pub scanned_bytes: Option<[f64; 2]>,
+    /// At the full size of tables that were raced in part.
+    pub projected_seconds: Option<[f64; 2]>,
+    pub projected_bytes: Option<[f64; 2]>,
+}
+
+impl QueryAdvice {
+    pub(crate) fn new(shape: &Shape) -> Self {
+        Self {
+            name: shape.query.name.clone(),
+            title: shape.query.title.clone(),
+            weight: shape.query.weight,
+            tables: shape.query.tables.clone(),
+            is_logged: shape.is_logged,
+            has_stand_in: shape.has_stand_in && shape.seconds.is_some(),
+            baseline_seconds: shape.seconds,
+            outcome: None,
+            is_parsed: true,
+        }
+    }
+
+    /// Whether the statement of this name is one of its own.
+    pub fn has_statement(&self, name: &str) -> bool {
+        let name = name.strip_suffix(crate::mix::AS_A_SCAN).unwrap_or(name);
+        name == self.name || (self.is_logged && name.rsplit_once('.').is_some_and(|(shape, _)| shape == self.name))
+    }
+}
+
+impl ShapeChange {
+    pub fn is_slower(&self) -> bool {
+        self.change.speedup.verdict() == results::Verdict::Slower || self.projected_seconds.is_some_and(grows)
+    }
+
+    pub fn reads_more(&self) -> bool {
+        self.projected_bytes.or(self.scanned_bytes).is_some_and(grows)
+    }
+}
+
+fn grows([before, after]: [f64; 2]) -> bool {
+    after > before * (1.0 + LEAST_GAIN)
+}
+
+impl Advice {
+    /// Whether a query gave a wrong answer or failed. A log is expected to have statements that the engine cannot run.
+    pub fn has_faults(&self) -> bool {
+        let is_logged =
+            |problem: &Problem| self.queries.iter().any(|it| it.is_logged && it.has_statement(&problem.query));
+        self.problems.iter().any(|problem| problem.layout != BASELINE || !is_logged(problem))
+    }
 }
 
 /// A query that failed on a layout, or gave another answer there than on the baseline.
@@ -200,21 +331,4 @@ fn speedup<S: Serializer>(speedup: &Speedup, output: S) -> Result<S::Ok, S::Erro
     fields.serialize_field("low", &speedup.interval.map(|interval| interval.low))?;
     fields.serialize_field("high", &speedup.interval.map(|interval| interval.high))?;
     fields.end()
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Step {
-    /// Partition and sort keys.
-    Arrangement,
-    RowGroups,
-    FileSize,
-    /// Codec and format.
-    Encoding,
-    BloomFilters,
-}
-
-impl Step {
-    /// The step with the most to gain comes first, in case the budget ends.
-    pub const ALL: [Self; 5] = [Self::Arrangement, Self::RowGroups, Self::Encoding, Self::FileSize, Self::BloomFilters];
 }

@@ -1,4 +1,4 @@
-//! The whole job: the baseline, a search for each table that matters, and the confirmation.
+//! The whole job: the baseline, a search for each table that matters, and the two answers.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -7,31 +7,23 @@ use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
 use itertools::Itertools;
 use layoutbench_document::notes::{partly_checked, tpc_notice};
-use layoutbench_results::Measure;
 use layoutbench_runner::{Plan, RunFolder, Study, new_path_below};
-use layoutbench_spec::{Builtins, Layout, Query, Storage, Workload, WorkloadFile, format};
+use layoutbench_spec::{Builtins, Layout, Storage, Workload, WorkloadFile, format};
 use layoutbench_storage::split_scheme;
-use layoutbench_tables::SourceTable;
 
-use crate::advice::{Advice, FORMAT_VERSION, QueryAdvice, TableAdvice};
+use crate::advice::{Advice, BASELINE, FORMAT_VERSION, QueryAdvice};
 use crate::bench::Bench;
-use crate::columns::{Probe, probe};
-use crate::command::commands;
-use crate::conclusion::{LEAST_MEASURED_WEIGHT, conclude, repartition};
-use crate::filters::{Filter, filters_of};
-use crate::keys::{Reader, keys_of};
-use crate::race::Task;
+use crate::mix::Mix;
+use crate::objective::{Goal, Objective};
+use crate::projection::Outlook;
 use crate::scratch::{Scratch, Watched};
-use crate::search::{Search, enter, files_of};
+use crate::search::{Entrant, Search};
+use crate::subject::Subject;
+use crate::timing::Timing;
+use crate::{answers, baseline, survey};
 
-/// A table is searched if it accounts for this share of the workload's time.
-const LEAST_SHARE: f64 = 0.05;
-/// In sharing a query's time among its tables, opening a file counts as much as reading so many rows.
-const ROWS_PER_FILE: u64 = 10_000;
-/// A clear gain is confirmed in five pairs of processes, each a little longer than the baseline's first.
-const LAPS_TO_CONFIRM: f64 = 12.0;
-/// Before the first trial is raced, the rows are read for the baseline, for their values, and to be written.
-const READINGS_TO_START: f64 = 5.0;
+/// A clear gain is confirmed in five pairs of processes, of which the winner's are the shorter.
+const LAPS_TO_CONFIRM: f64 = 10.0;
 /// A query has lost if it takes this much longer than twice all queries took on the baseline.
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -42,6 +34,7 @@ pub struct Request {
     pub queries: Vec<String>,
     pub engine: String,
     pub storage: Option<Storage>,
+    pub goal: Goal,
     pub budget: Duration,
     pub disk_budget: Option<u64>,
     /// The folder for the samples and the reports; a new one in `reports` if `None`.
@@ -56,10 +49,7 @@ pub struct Adviser {
     plan: Plan,
     out: PathBuf,
     started: Instant,
-    /// What finding the tables and their types took, as it will in `generate`.
-    opening: Duration,
-    tables: Vec<SourceTable>,
-    probes: Vec<Probe>,
+    subjects: Vec<Subject>,
 }
 
 impl Adviser {
@@ -87,7 +77,6 @@ impl Adviser {
         };
         request.storage.as_ref().map(Storage::profile).transpose()?;
         let mut plan = Plan::new(&WorkloadFile::of(workload, "cannot advise")?, builtins)?;
-        let opening = started.elapsed();
         (plan.workload.layouts, plan.configs) = Default::default();
         if let Some(name) = plan.tables.iter().find(|name| name.contains(',')) {
             bail!("`generate --tables` could not name the table `{name}`: rename it without the comma");
@@ -95,10 +84,9 @@ impl Adviser {
         let out = request.out.clone().unwrap_or_else(|| new_path_below("reports".as_ref(), &plan.workload.name));
         request.data.iter().chain([&out]).try_for_each(|folder| plan.require_apart(folder))?;
 
-        let tables =
-            plan.source().tables().iter().filter(|table| plan.tables.contains(&table.name)).cloned().collect_vec();
-        let probes: Vec<Probe> = tables.iter().map(|table| probe(plan.source(), table)).try_collect()?;
-        let adviser = Self { request, plan, out, started, opening, tables, probes };
+        let tables = plan.source().tables().iter().filter(|table| plan.tables.contains(&table.name));
+        let subjects = tables.map(|table| Subject::new(plan.source(), table)).try_collect()?;
+        let adviser = Self { request, plan, out, started, subjects };
         adviser.check_budgets().map(|()| adviser)
     }
 
@@ -110,65 +98,51 @@ impl Adviser {
         &self.out
     }
 
+    /// A table of text is converted whole, where one of Parquet or ORC can be raced in part.
     fn check_budgets(&self) -> Result<()> {
-        let reading: f64 = self.probes.iter().map(|probe| probe.read_seconds).sum();
+        let text = || self.subjects.iter().filter(|it| self.plan.source().stored(&it.table.name).is_none());
+        let needed = self.started.elapsed() + text().map(Subject::whole_budget).sum::<Duration>() / 3;
         ensure!(
-            reading * READINGS_TO_START < self.request.budget.as_secs_f64(),
-            "reading the tables once takes about {}, which leaves no time for a trial: raise --budget, or name a copy \
-             of some whole partitions",
-            format::seconds(reading)
+            needed < self.request.budget,
+            "opening the tables and converting those of text leaves no time for a trial: raise --budget to {}",
+            format::duration(answers::rounded_up(2 * needed))
         );
-        let converted =
-            self.tables.iter().zip(&self.probes).filter(|(it, _)| self.plan.source().stored(&it.name).is_none());
-        let copies: u64 = converted.map(|(_, probe)| probe.raw_bytes).sum();
+        let copies: f64 = text().map(|it| it.table.rows as f64 * it.row_bytes).sum();
         ensure!(
-            self.request.disk_budget.is_none_or(|budget| copies <= budget),
+            self.request.disk_budget.is_none_or(|budget| copies <= budget as f64),
             "the baseline is a Parquet copy of up to {}: raise --disk-budget",
-            format::bytes(copies as f64)
+            format::bytes(copies)
         );
         Ok(())
     }
 
     pub fn run(self, bar: &ProgressBar) -> Result<Advice> {
-        let Self { request, plan, out, started, opening, tables, probes } = self;
-        let end = started + request.budget;
-        let queries = plan.suite.queries.clone();
-        let filters = queries.iter().map(|query| {
-            filters_of(&query.sql, &tables.iter().filter(|table| query.tables.contains(&table.name)).collect_vec())
-        });
-        let filters = filters.collect_vec();
+        let Self { request, plan, out, started, mut subjects } = self;
+        let (end, logs) = (started + request.budget, plan.suite.logs.clone());
         bar.set_message("the baseline");
-        let mut search = start(&request, plan, &out, &tables, end, bar)?;
-        let (baseline, tasks) = (search.best.clone(), search.tasks.clone());
-        let weight: f64 = queries.iter().map(|query| query.weight).sum();
-        let measured_weight = tasks.iter().map(|task| task.weight).sum::<f64>() / weight;
-
+        let mut search = start(&request, plan, &out, &mut subjects, end, bar)?;
+        let shapes = &search.mix.shapes;
+        let weight =
+            shapes.iter().map(|it| it.query.weight).chain(logs.iter().map(|it| it.unusable_reads as f64)).sum::<f64>();
         let mut advice = Advice {
             format_version: FORMAT_VERSION,
-            measured_weight,
-            tables: search_tables(&mut search, &tables, &probes, &queries, &filters)?,
-            queries: (queries.into_iter().zip(filters).enumerate())
-                .map(|(index, (query, filters))| QueryAdvice {
-                    name: query.name,
-                    weight: query.weight,
-                    tables: query.tables,
-                    baseline_seconds: tasks.iter().find(|task| task.query == index).map(|task| task.seconds),
-                    change: None,
-                    is_parsed: filters.is_some(),
-                })
-                .collect(),
+            goal: request.goal,
+            measured_weight: shapes.iter().map(|shape| shape.measured_weight() / weight).sum::<f64>().min(1.0),
+            stand_in_weight: shapes
+                .iter()
+                .filter(|it| it.has_stand_in)
+                .fold(0.0, |sum, it| sum + it.measured_weight() / weight),
+            queries: shapes.iter().map(QueryAdvice::new).collect(),
+            logs,
             dataset: request.dataset,
             engine: request.engine,
             storage: request.storage.map(|storage| storage.to_string()),
             ..Advice::default()
         };
-        bar.set_message("confirming the winner");
-        conclude(&mut advice, &mut search, &baseline, end, opening)?;
-        advice.commands = commands(&advice.dataset, &std::path::absolute(out.join("tables"))?, &advice.tables)?;
-        if measured_weight >= LEAST_MEASURED_WEIGHT {
-            let probe_of = |name: &str| probes[tables.iter().position(|it| it.name == name).expect("it was probed")];
-            repartition(&mut advice, &mut search, probe_of, (end, &std::path::absolute(out.join("repartitioned"))?))?;
-        }
+        bar.set_message("sampling the tables");
+        let searched = survey::tables(&mut search, &subjects, &mut advice)?;
+        answers::find(&mut advice, &mut search, &searched, &std::path::absolute(&out)?, (started, end))?;
+
         advice.problems = search.problems;
         let record = search.bench.study.finish()?.record;
         advice.engine_version = record.configs.into_iter().find_map(|config| config.engine_version);
@@ -180,101 +154,50 @@ impl Adviser {
     }
 }
 
-/// Sets up the baseline, and times each query on it.
+/// Sets up the baseline, and times the statements on it.
 fn start<'a>(
     request: &Request,
-    plan: Plan,
+    mut plan: Plan,
     out: &Path,
-    tables: &[SourceTable],
+    subjects: &mut [Subject],
     end: Instant,
     bar: &'a ProgressBar,
 ) -> Result<Search<'a>> {
+    let mut mix = Mix::new(&mut plan.suite);
     let folder = RunFolder::at(out, &plan)?;
     let mut scratch = Scratch::new(request.data.as_deref().unwrap_or(out), request.disk_budget)?;
-    let files = scratch.baseline(&Watched { source: plan.source(), deadline: end }, tables)?;
-    let weights = plan.suite.queries.iter().map(|query| query.weight).collect_vec();
+    for subject in subjects.iter_mut() {
+        subject.cut_if_needed(plan.source(), request.budget, scratch.room(), &scratch.new_folder())?;
+    }
+    let sources = subjects
+        .iter()
+        .map(|it| it.raced(plan.source()))
+        .map(|(source, table)| (Watched { source, deadline: end }, table));
+    let tables = scratch.baseline(&sources.collect_vec())?;
     let mut bench = Bench::new(Study::open(plan, out, folder, &ProgressBar::hidden())?);
     let storage = request.storage.clone();
-    let best = enter(&mut bench, "baseline", Layout { storage: storage.clone(), ..Layout::default() }, files)?;
+    let config = bench.add(BASELINE, Layout { storage: storage.clone(), ..Layout::default() }, &tables)?;
 
-    let lap = Instant::now();
-    let (tasks, mut problems) = bench.with([&best.config], end, |experiment| {
-        let mut tasks = Vec::new();
-        for (query, weight) in weights.into_iter().enumerate() {
-            ensure!(experiment.has_time(), "the time ran out before the baseline had run every query: raise --budget");
-            experiment.take_turns(&[0], query)?;
-            let seconds = experiment.times().get(0, query).in_round(experiment.round(), Measure::Latency);
-            tasks.extend(seconds.map(|seconds| Task { query, weight, seconds }));
-        }
-        Ok(tasks)
-    })?;
-    let problems = problems.swap_remove(0);
-    if let (true, Some(problem)) = (tasks.is_empty(), problems.first()) {
-        bail!("no query runs on the present tables; `{}` fails: {}", problem.query, problem.message);
-    }
-    bench.study.set_timeout(request.budget.min(PATIENCE + 2 * lap.elapsed()));
-    let deadline = end.checked_sub(lap.elapsed().mul_f64(LAPS_TO_CONFIRM)).unwrap_or(lap);
+    let schemas = subjects.iter().map(|subject| subject.table.clone()).collect_vec();
+    let baseline::Baseline { seconds, problems, lap } = baseline::run(&mut bench, &config, &mut mix, &schemas, end)?;
+    ensure!(
+        request.goal.objective == Objective::Time || bench.counters(&config).iter().any(|it| it.bytes.is_some()),
+        "`{}` does not count the bytes that it reads: add --storage instant, which counts them for any engine",
+        request.engine
+    );
+    bench.study.set_timeout(request.budget.min(PATIENCE + 2 * lap));
     Ok(Search {
         bench,
         scratch,
+        goal: request.goal,
+        best: Entrant { config, tables, outlook: Outlook::default(), seconds },
+        guess: Timing::guess(mix.shapes.len(), storage.as_ref().map(Storage::profile).transpose()?.as_ref()),
+        observations: Vec::new(),
         storage,
-        best,
-        tasks,
+        mix,
         problems,
-        deadline,
-        lap_seconds: lap.elapsed().as_secs_f64(),
+        deadline: end.checked_sub(lap.mul_f64(LAPS_TO_CONFIRM)).unwrap_or_else(Instant::now),
+        lap,
         bar,
-        first_trial: 0,
     })
-}
-
-/// Searches the tables in turn, starting with the one that takes most of the time.
-fn search_tables(
-    search: &mut Search,
-    tables: &[SourceTable],
-    probes: &[Probe],
-    queries: &[Query],
-    filters: &[Option<Vec<Filter>>],
-) -> Result<Vec<TableAdvice>> {
-    let (baseline, tasks) = (search.best.clone(), search.tasks.clone());
-    let work = |table: &String| {
-        let files = files_of(&search.bench, &baseline, table);
-        (files.rows + files.files * ROWS_PER_FILE) as f64
-    };
-    let total: f64 = tasks.iter().map(Task::cost).sum();
-    let readers = |table: &SourceTable| {
-        let reader = |task: &Task| {
-            let Query { name, tables, .. } = &queries[task.query];
-            let share = task.cost() / total * work(&table.name) / tables.iter().map(work).sum::<f64>();
-            let filters = filters[task.query].as_deref().unwrap_or_default();
-            tables.contains(&table.name).then_some(Reader { name, share, filters })
-        };
-        tasks.iter().filter_map(reader).collect_vec()
-    };
-    let share = |readers: &[Reader]| readers.iter().map(|reader| reader.share).sum::<f64>();
-    let mut order = tables.iter().zip(probes).map(|(table, probe)| (table, *probe, readers(table))).collect_vec();
-    order.sort_by(|a, b| share(&b.2).total_cmp(&share(&a.2)));
-
-    let mut advised = Vec::new();
-    for (table, probe, readers) in order {
-        let source = Watched { source: search.bench.study.plan().source(), deadline: search.deadline };
-        let mut advice = TableAdvice {
-            name: table.name.clone(),
-            is_converted: source.source.stored(&table.name).is_none(),
-            baseline: files_of(&search.bench, &baseline, &table.name),
-            partition_by: baseline.tables.manifest(&table.name).layout.partition_by.clone(),
-            // Among many tables of one size, none reaches the share.
-            is_minor: share(&readers) < LEAST_SHARE.min(0.5 / tables.len() as f64),
-            ..TableAdvice::default()
-        };
-        if !advice.is_minor {
-            advice.keys = match keys_of(&source, table, &readers) {
-                Err(_) if Instant::now() >= search.deadline => Vec::new(),
-                keys => keys?,
-            };
-            search.improve(&mut advice, probe)?;
-        }
-        advised.push(advice);
-    }
-    Ok(advised)
 }

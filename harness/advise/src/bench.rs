@@ -1,14 +1,17 @@
-//! Experiments on the layouts of a search. The baseline's answers are the right ones, however many rewrites agree on
-//! others.
+//! Experiments on the layouts of a search. The baseline must be the first to run each query, which makes its answers the
+//! right ones.
 
 use std::time::Instant;
 
 use anyhow::Result;
+use itertools::Itertools;
 use layoutbench_experiment::Experiment;
-use layoutbench_results::{Config, Status};
+use layoutbench_results::{Config, Sample, Status, mean};
 use layoutbench_runner::{LiveEngines, Study};
+use layoutbench_spec::{Layout, Query};
 
-use crate::advice::Problem;
+use crate::advice::{Files, Problem};
+use crate::scratch::Tables;
 
 pub struct Bench {
     pub study: Study,
@@ -16,11 +19,35 @@ pub struct Bench {
     round: u32,
 }
 
+/// `None` where the engine does not count.
+pub struct Counters {
+    pub bytes: Option<f64>,
+    pub requests: Option<f64>,
+}
+
 impl Bench {
-    /// The baseline must be the first to run each query.
-    pub fn new(mut study: Study) -> Self {
-        study.trust_first_answers();
+    pub fn new(study: Study) -> Self {
         Self { study, round: 0 }
+    }
+
+    pub fn add(&mut self, name: &str, layout: Layout, tables: &Tables) -> Result<Config> {
+        self.study.add_layout(name, layout, tables.folder.clone(), tables.manifests.clone())
+    }
+
+    pub fn files(&self, config: &Config, table: &str) -> Files {
+        (&self.study.run().record.layouts[&config.layout].tables[table]).into()
+    }
+
+    /// By the position of each query: the means of its measured samples.
+    pub fn counters(&self, config: &Config) -> Vec<Counters> {
+        let samples = self.study.run().samples.iter().filter(|it| it.config == *config && !it.warmup);
+        let by_query = samples.into_group_map_by(|sample| &sample.query);
+        let of_query = |query: &Query| {
+            let own = by_query.get(&query.name).map_or(&[][..], Vec::as_slice);
+            let mean_of = |count: fn(&Sample) -> Option<u64>| mean(own.iter().filter_map(|it| Some(count(it)? as f64)));
+            Counters { bytes: mean_of(|it| it.bytes_read), requests: mean_of(|it| it.requests) }
+        };
+        self.study.plan().suite.queries.iter().map(of_query).collect()
     }
 
     /// Lets `work` time these layouts, and ends their processes. Also gives each layout's failures.

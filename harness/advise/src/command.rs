@@ -1,4 +1,4 @@
-//! The `generate` commands that write what was measured.
+//! The commands that write what was measured: `generate` for a copy, and `consolidate` in place.
 
 use std::path::Path;
 
@@ -6,33 +6,57 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 use layoutbench_spec::{Format, Layout};
 
-use crate::advice::TableAdvice;
+use crate::advice::{TableAdvice, Trial};
+
+type Flag = (&'static str, String);
 
 /// One command for each layout. All write to `out`.
-pub fn commands(dataset: &Path, out: &Path, tables: &[TableAdvice]) -> Result<Vec<String>> {
-    let [dataset, out] = [dataset, out].map(|path| path.to_string_lossy().into_owned());
-    let flags_of = |table: &TableAdvice| match &table.chosen {
+pub fn commands<'a>(
+    dataset: &Path,
+    out: &Path,
+    tables: &'a [TableAdvice],
+    chosen: impl Fn(&'a TableAdvice) -> Option<&'a Trial>,
+) -> Result<Vec<String>> {
+    let flags_of = |table: &'a TableAdvice| match chosen(table) {
         Some(trial) => Some(flags(&trial.layout)),
         None => table.is_converted.then(Vec::new),
     };
-    let command = |wanted: Vec<(&str, String)>| {
+    let command = |wanted: Vec<Flag>| {
         let names = tables.iter().filter(|table| flags_of(table).as_ref() == Some(&wanted)).map(|table| &table.name);
-        let mut words = vec!["layoutbench".to_owned(), "generate".to_owned(), dataset.clone()];
-        for (flag, value) in [("out", out.clone()), ("tables", names.format(",").to_string())].into_iter().chain(wanted)
-        {
-            if value.starts_with('-') {
-                words.push(format!("--{flag}={value}"));
-            } else {
-                words.extend([format!("--{flag}"), value]);
-            }
-        }
-        shlex::try_join(words.iter().map(String::as_str)).context("a name cannot be written in a shell")
+        let place = [("out", out.to_string_lossy().into_owned()), ("tables", names.format(",").to_string())];
+        line(&["generate", &dataset.to_string_lossy()], place.into_iter().chain(wanted))
     };
     tables.iter().filter_map(flags_of).unique().map(command).collect()
 }
 
+/// `None` for a table that is a single file.
+pub fn in_place(table: &Path, layout: &Layout) -> Result<Option<String>> {
+    let within_files = flags(layout).into_iter().filter_map(|(flag, value)| match flag {
+        "format" | "table-format" | "partition-by" | "codec" | "bloom-filters" => None,
+        "file-size" => Some(("target-size", value)),
+        _ => Some((flag, value)),
+    });
+    // Without these two, the files would keep what they have.
+    let flags =
+        within_files.chain([("codec", layout.codec().to_string()), ("bloom-filters", layout.bloom_filters.join(","))]);
+    let command = || line(&["consolidate", &table.to_string_lossy(), "--rewrite-all"], flags);
+    (!layoutbench_storage::is_file(table)?).then(command).transpose()
+}
+
+fn line(start: &[&str], flags: impl Iterator<Item = Flag>) -> Result<String> {
+    let mut words = ["layoutbench"].iter().chain(start).map(|word| word.to_string()).collect_vec();
+    for (flag, value) in flags {
+        if value.starts_with('-') {
+            words.push(format!("--{flag}={value}"));
+        } else {
+            words.extend([format!("--{flag}"), value]);
+        }
+    }
+    shlex::try_join(words.iter().map(String::as_str)).context("a name cannot be written in a shell")
+}
+
 /// The keys of a proposed layout that are not the defaults, as the flags of `generate` take them.
-pub fn flags(layout: &Layout) -> Vec<(&'static str, String)> {
+pub fn flags(layout: &Layout) -> Vec<Flag> {
     let list = |keys: &[String]| (!keys.is_empty()).then(|| keys.join(","));
     let default_codec = Layout { codec: None, ..layout.clone() }.codec();
     let flags = [
@@ -41,6 +65,7 @@ pub fn flags(layout: &Layout) -> Vec<(&'static str, String)> {
         ("partition-by", list(&layout.partition_by)),
         ("sort-by", list(&layout.sort_by)),
         ("cluster-by", list(&layout.cluster_by)),
+        ("cluster-weights", list(&layout.cluster_weights.iter().map(u32::to_string).collect_vec())),
         ("row-group-rows", layout.row_group_rows.map(|rows| rows.to_string())),
         ("file-size", layout.file_size.map(|size| format!("{}MiB", size.as_mib()))),
         ("codec", layout.codec.filter(|codec| *codec != default_codec).map(|codec| codec.to_string())),

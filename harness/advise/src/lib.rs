@@ -1,27 +1,34 @@
-//! Which layout makes a user's queries fastest on their own tables, by measurement.
+//! Which layout serves a user's queries best on their own tables: searched on paper, and proven by measurement.
 //!
-//! The queries' [`filters`] and the tables' [`columns`] suggest [`keys`], from which [`propose`] makes layouts. The
-//! [`search`] writes them to a [`scratch`] folder and lets them [`race`] on a [`bench`](mod@bench) of real engines. Fresh
-//! samples then [`confirm`] the winner. The [`Adviser`] does all that, and gives an [`Advice`].
+//! The [`mix`] of statements first runs on the [`baseline`]. For each [`subject`] that the [`survey`] finds worth it, [`propose`]
+//! predicts thousands of layouts, with a [`timing`] that real runs calibrate, and ranks them by the [`objective`]. The
+//! [`search`] writes the best few to a [`scratch`] folder, and lets them [`race`] on a [`bench`](mod@bench) of real
+//! engines. Other statements then [`confirm`] the winner. If a table was too large to rewrite, a [`projection`] carries
+//! the gain from its part to its full size. The [`Adviser`] does all that for two [`answers`], and gives an [`Advice`].
 
 mod advice;
 mod adviser;
+mod answers;
+mod baseline;
 mod bench;
-mod columns;
 mod command;
 mod conclusion;
 mod confirm;
-mod filters;
-mod keys;
+mod mix;
+mod objective;
 mod output;
+mod projection;
 mod propose;
 mod race;
 mod scratch;
 mod search;
-#[allow(dead_code)]
 mod statements;
+mod subject;
+mod survey;
 #[cfg(test)]
 mod tests;
+mod timing;
 
 pub use advice::{Advice, Verdict};
 pub use adviser::{Adviser, Request};
+pub use objective::{Goal, Objective};

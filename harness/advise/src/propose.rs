@@ -1,177 +1,232 @@
-//! Which layouts of a table are worth a trial. Each step varies one aspect of the best layout so far.
+//! The search on paper. All orders of the rows are predicted first, and the best of them then in all sizes of blocks,
+//! codecs and bloom filters.
 
+use std::collections::HashMap;
 use std::num::NonZeroUsize;
+use std::time::Instant;
 
+use anyhow::Result;
+use arrow::datatypes::DataType;
 use bytesize::ByteSize;
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
+use layoutbench_predict::{Forecast, Precision, Predictor, Reads};
 use layoutbench_spec::{Codec, Format, Layout};
+use rayon::prelude::*;
 
-use crate::advice::{Files, Step};
-use crate::columns::MANY_VALUES;
-use crate::keys::Key;
+use crate::advice::Key;
+use crate::mix::Task;
 
-/// The columns that get a trial: so many at most, each with at least this share of the first one's promise.
-const MOST_KEYS: usize = 3;
-const LEAST_PROMISE: f64 = 0.15;
+/// The columns that layouts are built around: so many at most, each with at least this share of the first one's promise.
+const MOST_KEYS: usize = 4;
+const LEAST_PROMISE: f64 = 0.02;
+/// `None` is the default. Orders are compared in the first two.
+const ROW_GROUPS: [Option<usize>; 6] = [None, Some(16_384), Some(32_768), Some(65_536), Some(524_288), Some(1_048_576)];
+/// An engine keeps only so much of the footers in memory, and a new process reads them all. So row groups are made
+/// smaller than the default only while the table has at most so many chunks of columns.
+const MOST_CHUNKS: f64 = 50_000.0;
+/// The first is that of `consolidate`.
+pub const FILE_SIZES: [ByteSize; 3] = [ByteSize::mib(128), ByteSize::mib(32), ByteSize::mib(512)];
+const CODECS: [Codec; 3] = [Codec::Zstd, Codec::Snappy, Codec::None];
+/// A column with so many values is no partition key, and one value of it is missing from most row groups.
+const MANY_VALUES: u64 = 10_000;
 /// Engines spend longer on opening a smaller partition than on reading it.
-const SMALLEST_PARTITION: u64 = 1_000;
-/// With so many rows to each value of a key, a second key can skip pages among them.
-const ROOMY: u64 = 40_000;
-const SMALL_ROW_GROUP: usize = 32_768;
-const LARGE_ROW_GROUP: usize = 1_048_576;
-/// Files are cut at an eighth of their partition, within these bounds.
-const FILE_SIZES: (ByteSize, ByteSize) = (ByteSize::mib(16), ByteSize::mib(256));
+const SMALLEST_PARTITION: f64 = 1_000.0;
+/// So many orders are varied further, and so many layouts get their sizes from rows in their own order.
+const VARIED: usize = 10;
+const REFINED: usize = 8;
 
-/// Whether proposals may change a table's partition keys, which its writers rely on.
+/// What proposals may change.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Partitioning {
-    Kept,
-    /// Each arrangement has other keys than the present ones.
-    Changed,
-    /// The table is text, and has no writers of Parquet yet.
+pub enum Scope {
+    /// Only what lies within the files, so that the table's writers go on as they are.
+    InPlace,
+    /// The partition keys or the file format too, and at least one of them.
+    Writers,
+    /// Anything: the table is text, and has no writers of Parquet yet.
     Free,
 }
 
+/// A layout as predicted.
+#[derive(Clone)]
+pub struct Candidate {
+    pub layout: Layout,
+    /// Of all statements, by their weights.
+    pub reads: Reads,
+    pub bytes: f64,
+}
+
 pub struct Proposer<'a> {
+    pub predictor: &'a Predictor,
+    pub tasks: &'a [Task],
     /// The most promising first.
     pub keys: &'a [Key],
-    pub partitioning: Partitioning,
-    /// Whether the table can be written in a layout, which depends on the types of its keys.
-    pub can_write: &'a dyn Fn(&Layout) -> bool,
+    /// The present partition keys, formats and codec.
+    pub plain: &'a Layout,
+    pub columns: usize,
+    pub scope: Scope,
+    /// The layout as it can be written for this table, if it can.
+    pub writable: &'a (dyn Fn(Layout) -> Option<Layout> + Sync),
+    pub deadline: Instant,
+    /// By precision and layout, in each codec.
+    pub known: HashMap<(Precision, String), Vec<Candidate>>,
+}
+
+pub fn total_reads(forecast: &Forecast, tasks: &[Task]) -> Reads {
+    tasks.iter().fold(Reads::default(), |sum, task| sum.plus(&forecast.reads[task.statement], task.weight))
 }
 
 impl Proposer<'_> {
-    /// The layouts to set against `best`, whose files are `files`. The likeliest come first.
-    pub fn propose(&self, step: Step, best: &Layout, files: &Files) -> Vec<Layout> {
-        let layouts = match step {
-            Step::Arrangement => match self.partitioning {
-                Partitioning::Kept => self.orders(best, files),
-                Partitioning::Free => self.arrangements(best, files),
-                Partitioning::Changed => self
-                    .arrangements(best, files)
-                    .into_iter()
-                    .filter(|it| it.partition_by != best.partition_by)
-                    .collect(),
-            },
-            Step::RowGroups => self.row_groups(best, files),
-            Step::FileSize => file_size(best, files).into_iter().collect(),
-            Step::Encoding => encodings(best),
-            Step::BloomFilters => self.bloom_filters(best),
+    /// The best layouts by `score`, best first: the very best, and the best for each codec and size of row groups.
+    pub fn shortlist(&mut self, score: &dyn Fn(&Candidate) -> f64) -> Result<Vec<Candidate>> {
+        let ranked =
+            |candidates: Vec<Candidate>| candidates.into_iter().sorted_by(|a, b| score(a).total_cmp(&score(b)));
+        let arranged = ranked(self.predict(self.arrangements(), Precision::Rough)?);
+        let orders = arranged.map(|it| Layout { codec: None, row_group_rows: None, ..it.layout });
+        let varied = orders.unique_by(spelling).take(VARIED).flat_map(|layout| self.variations(layout)).collect();
+        let rough = ranked(self.predict(varied, Precision::Rough)?).collect_vec();
+        let diverse = rough.iter().unique_by(|it| (it.layout.codec(), it.layout.row_group_rows)).take(REFINED);
+        let best = rough.iter().take(REFINED).chain(diverse).map(|it| Layout { codec: None, ..it.layout.clone() });
+        Ok(ranked(self.predict(best.unique_by(spelling).collect(), Precision::Fine)?).collect())
+    }
+
+    /// How many layouts have been predicted.
+    pub fn count(&self) -> usize {
+        self.known.iter().filter(|((precision, _), _)| *precision == Precision::Rough).map(|(_, all)| all.len()).sum()
+    }
+
+    /// Gives each of `layouts` in each codec. Past the deadline, it gives those that are known.
+    fn predict(&mut self, layouts: Vec<Layout>, precision: Precision) -> Result<Vec<Candidate>> {
+        let key = |layout: &Layout| (precision, spelling(layout));
+        let new = layouts.par_iter().filter(|it| !self.known.contains_key(&key(it)) && Instant::now() < self.deadline);
+        let new: Vec<_> = new.map(|it| Ok((key(it), self.candidates(it, precision)?))).collect::<Result<_>>()?;
+        self.known.extend(new);
+        Ok(layouts.iter().filter_map(|layout| self.known.get(&key(layout))).flatten().cloned().collect())
+    }
+
+    fn candidates(&self, layout: &Layout, precision: Precision) -> Result<Vec<Candidate>> {
+        layoutbench_session::interrupt::check()?;
+        let Some(layout) = (self.writable)(layout.clone()) else { return Ok(Vec::new()) };
+        let codecs =
+            CODECS.into_iter().chain([self.plain.codec()].into_iter().filter(|_| layout.format == self.plain.format));
+        let codecs = codecs.unique().collect_vec();
+        let candidate = |(forecast, &codec): (Forecast, &Codec)| {
+            let has_small_groups = layout.row_group_rows.is_some_and(|rows| rows.get() < 100_000);
+            // A size that cuts no partition would only lengthen the command.
+            let file_size = layout
+                .file_size
+                .filter(|_| forecast.files > forecast.partitions || layout.file_size != Some(FILE_SIZES[0]));
+            (!has_small_groups || forecast.row_groups * self.columns as f64 <= MOST_CHUNKS).then(|| Candidate {
+                layout: Layout { codec: Some(codec), file_size, ..layout.clone() },
+                reads: total_reads(&forecast, self.tasks),
+                bytes: forecast.bytes,
+            })
         };
-        layouts.into_iter().filter(self.can_write).collect()
+        Ok(self
+            .predictor
+            .forecast(&layout, &codecs, precision)?
+            .into_iter()
+            .zip(&codecs)
+            .filter_map(candidate)
+            .collect())
     }
 
     fn leading_keys(&self) -> Vec<&Key> {
         let least = self.keys.first().map_or(0.0, |first| first.promise * LEAST_PROMISE);
-        self.keys.iter().filter(|key| key.promise > least).take(MOST_KEYS).collect()
+        self.keys.iter().filter(|key| key.promise > least).collect()
     }
 
-    /// Orders of the rows within the present partitions.
-    fn orders(&self, present: &Layout, files: &Files) -> Vec<Layout> {
-        let mut keys = self.leading_keys();
-        keys.retain(|key| !present.partition_by.contains(&key.column));
-        let rows = files.rows / files.partitions.max(1);
-        let sorted = |key: &&Key| {
-            let other = keys.iter().find(|other| other.column != key.column).filter(|_| is_roomy(key, rows));
-            Layout {
-                sort_by: [key].into_iter().chain(other).map(|key| key.column.clone()).collect(),
-                ..present.clone()
-            }
-        };
-        let mut layouts = keys.iter().map(sorted).collect_vec();
-        if keys.len() > 1 && rows >= ROOMY {
-            layouts.push(Layout { cluster_by: keys.iter().map(|key| key.column.clone()).collect(), ..present.clone() });
+    /// Each order within each partitioning, the simplest first.
+    fn arrangements(&self) -> Vec<Layout> {
+        let bases = self.bases();
+        // With many partitionings, fewer weights keep the search short.
+        let steps: &[u32] = if bases.len() > 2 { &[1, 4] } else { &[1, 2, 4, 8, 16] };
+        let orders = bases.iter().flat_map(|base| {
+            let mut keys = self.leading_keys().into_iter().map(|key| key.column.clone()).collect_vec();
+            keys.retain(|key| !base.partition_by.contains(key));
+            keys.truncate(MOST_KEYS);
+            orders(base, &keys, steps)
+        });
+        let sized =
+            iproduct!(orders.collect_vec(), &ROW_GROUPS[..2]).map(|(layout, rows)| with_row_groups(&layout, *rows));
+        sized.sorted_by_key(|layout| layout.sort_by.len() + layout.cluster_by.len()).collect()
+    }
+
+    /// The partitionings and formats that the scope allows.
+    fn bases(&self) -> Vec<Layout> {
+        let plain = Layout { codec: None, file_size: Some(FILE_SIZES[0]), ..self.plain.clone() };
+        if self.scope == Scope::InPlace {
+            return vec![plain];
         }
-        layouts.extend(is_fragmented(files).then(|| present.clone()));
-        layouts
+        let most = (self.predictor.rows() / SMALLEST_PARTITION).min(MANY_VALUES as f64 - 1.0);
+        let keys = self.leading_keys().into_iter().take(MOST_KEYS).flat_map(partition_keys);
+        let keys = keys.filter(|(.., count)| *count > 1.0).collect_vec();
+        let sets = (0..=2).flat_map(|count| keys.iter().combinations(count));
+        let sets = sets.filter(|set| set.iter().map(|(column, ..)| column).all_unique());
+        let sets = sets.filter(|set| set.is_empty() || set.iter().map(|(.., count)| count).product::<f64>() <= most);
+        let sets = sets.map(|set| set.into_iter().map(|(_, key, _)| key.clone()).collect_vec());
+        let formats = [plain.format, Format::default()].into_iter().dedup().collect_vec();
+        let all = iproduct!(sets.chain([plain.partition_by.clone()]).unique(), formats);
+        let all = all.map(|(partition_by, format)| Layout { partition_by, format, ..plain.clone() });
+        all.filter(|layout| self.scope == Scope::Free || *layout != plain).collect()
     }
 
-    fn arrangements(&self, present: &Layout, files: &Files) -> Vec<Layout> {
-        let flat = Layout { partition_by: Vec::new(), sort_by: Vec::new(), cluster_by: Vec::new(), ..present.clone() };
-        let arranged = |partition_by: Vec<String>, sort_by: &[Option<&Key>]| {
-            let sort_by = sort_by.iter().flatten().map(|key| key.column.clone()).collect();
-            Layout { partition_by, sort_by, ..flat.clone() }
-        };
-        let rows_in = |parts: u64| files.rows / parts.max(1);
-        let keys = self.leading_keys();
-        let mut layouts = Vec::new();
-        for (rank, &key) in keys.iter().enumerate() {
-            let other = keys.iter().copied().find(|other| other.column != key.column);
-            let is_roomy = is_roomy(key, files.rows);
-            let partitioned = arranged(vec![key.column.clone()], &[other]);
-            // Many small partitions pay only if most of the work skips them.
-            let is_worth_it = is_roomy || (rank == 0 && rows_in(key.distinct) >= SMALLEST_PARTITION);
-            let partitions = is_worth_it && (2..MANY_VALUES).contains(&key.distinct) && (self.can_write)(&partitioned);
-            if rank == 0 || !partitions {
-                layouts.push(arranged(Vec::new(), &[Some(key), other.filter(|_| is_roomy)]));
-            }
-            layouts.extend(partitions.then_some(partitioned));
-            // Rows often come in order of time, which a second key would undo.
-            if partitions && rank == 0 && other.is_some() {
-                layouts.push(arranged(vec![key.column.clone()], &[]));
-            }
-            // No query names a grain's folders, so it skips no more than an order does. It makes room for a second key.
-            if rank < 2 && !is_roomy && other.is_some() {
-                layouts.extend(grain(key, files.rows).map(|grain| arranged(vec![grain], &[other])));
-            }
-        }
-        if let [first, second, ..] = keys[..]
-            && rows_in(first.distinct * second.distinct) >= ROOMY / 4
-            && first.distinct * second.distinct < MANY_VALUES
-        {
-            layouts.push(arranged(vec![first.column.clone(), second.column.clone()], &[keys.get(2).copied()]));
-        }
-        layouts.extend(is_fragmented(files).then(|| present.clone()));
-        layouts.extend((keys.is_empty() && files.partitions > 1).then(|| flat.clone()));
-        layouts
-    }
-
-    fn row_groups(&self, best: &Layout, files: &Files) -> Vec<Layout> {
-        let rows = files.rows / files.partitions.max(1);
-        let with_groups = |rows| Layout { row_group_rows: NonZeroUsize::new(rows), ..best.clone() };
-        let layouts = [
-            // Partitions differ in size, and queries tend to read the large ones.
-            (!self.keys.is_empty() && rows > SMALL_ROW_GROUP as u64 / 2).then(|| with_groups(SMALL_ROW_GROUP)),
-            (rows > LARGE_ROW_GROUP as u64 / 4).then(|| with_groups(LARGE_ROW_GROUP)),
-        ];
-        layouts.into_iter().flatten().collect()
-    }
-
-    /// A bloom filter skips a row group that lacks a value, where neither folders nor the order tell that.
-    fn bloom_filters(&self, best: &Layout) -> Vec<Layout> {
+    fn variations(&self, layout: Layout) -> Vec<Layout> {
+        // A bloom filter skips a row group that lacks a value, where the order does not tell that.
         let gains =
-            |key: &&Key| key.is_looked_up && key.distinct == MANY_VALUES && best.sort_by.first() != Some(&key.column);
-        let bloom_filters = self.keys.iter().filter(gains).take(MOST_KEYS).map(|key| key.column.clone()).collect_vec();
-        (!bloom_filters.is_empty()).then(|| Layout { bloom_filters, ..best.clone() }).into_iter().collect()
+            |key: &&Key| key.is_looked_up && key.distinct >= MANY_VALUES && layout.sort_by.first() != Some(&key.column);
+        let looked_up = self.keys.iter().filter(gains).take(2).map(|key| key.column.clone());
+        let is_cut = layout.file_size.is_some();
+        let file_sizes = &FILE_SIZES[..if is_cut { FILE_SIZES.len() } else { 1 }];
+        iproduct!(ROW_GROUPS, file_sizes, looked_up.powerset().collect_vec())
+            .map(|(rows, size, bloom_filters)| Layout {
+                file_size: Some(*size),
+                bloom_filters,
+                ..with_row_groups(&layout, rows)
+            })
+            .collect()
     }
 }
 
-/// Whether so many `rows` have enough for each value of `key` that a second key skips pages among them.
-fn is_roomy(key: &Key, rows: u64) -> bool {
-    !key.is_timestamp && key.distinct < MANY_VALUES && rows / key.distinct.max(1) >= ROOMY
+/// No order, each sort by one or two of `keys`, and each clustering with weights from `steps`.
+fn orders(base: &Layout, keys: &[String], steps: &[u32]) -> Vec<Layout> {
+    let sorts = (0..=2).flat_map(|count| keys.iter().cloned().permutations(count));
+    let mut layouts = sorts.map(|sort_by| Layout { sort_by, ..base.clone() }).collect_vec();
+    for columns in (2..=keys.len()).flat_map(|count| keys.iter().combinations(count)) {
+        let steps = steps.iter().copied().step_by(if columns.len() > 3 && steps.len() > 2 { 2 } else { 1 });
+        for weights in itertools::repeat_n(steps, columns.len()).multi_cartesian_product().filter(|it| it.contains(&1))
+        {
+            let is_even = weights.iter().all_equal();
+            let heaviest_first = columns.iter().zip(weights).sorted_by_key(|(_, weight)| std::cmp::Reverse(*weight));
+            let (cluster_by, weights) = heaviest_first.map(|(column, weight)| (String::clone(column), weight)).unzip();
+            layouts.push(Layout {
+                cluster_by,
+                cluster_weights: if is_even { Vec::new() } else { weights },
+                ..base.clone()
+            });
+        }
+    }
+    layouts
 }
 
-fn is_fragmented(files: &Files) -> bool {
-    files.files > files.partitions && files.rows / files.files < LARGE_ROW_GROUP as u64
+/// Each as the column, the key's spelling and about how many partitions it makes.
+fn partition_keys(key: &Key) -> Vec<(&String, String, f64)> {
+    let (column, values) = (&key.column, key.distinct as f64);
+    let grains: &[_] = match key.data_type {
+        DataType::Timestamp(..) => &[("day", 1.0), ("month", 30.4), ("year", 365.0)],
+        DataType::Date32 => &[("month", 30.4), ("year", 365.0)],
+        _ => &[],
+    };
+    let whole = (!key.is_timestamp).then(|| (column, column.clone(), values));
+    whole
+        .into_iter()
+        .chain(grains.iter().map(|(grain, days)| (column, format!("{grain}({column})"), values / days)))
+        .collect()
 }
 
-/// The finest grain of a date whose partitions are roomy. For a column of another type it cannot be written.
-fn grain(key: &Key, rows: u64) -> Option<String> {
-    let parts = |days: u64| key.distinct.div_ceil(days).max(1);
-    let grains = [("day", 1), ("month", 30), ("year", 365)];
-    let (name, days) = grains.into_iter().find(|&(_, days)| rows / parts(days) >= ROOMY)?;
-    (parts(days) > 1 && key.distinct < MANY_VALUES).then(|| format!("{name}({})", key.column))
+fn with_row_groups(layout: &Layout, rows: Option<usize>) -> Layout {
+    Layout { row_group_rows: rows.and_then(NonZeroUsize::new), ..layout.clone() }
 }
 
-fn file_size(best: &Layout, files: &Files) -> Option<Layout> {
-    let bytes = files.bytes / files.partitions.max(1);
-    let size = ByteSize((bytes / 8).next_power_of_two()).clamp(FILE_SIZES.0, FILE_SIZES.1);
-    (bytes > 4 * size.as_u64()).then(|| Layout { file_size: Some(size), ..best.clone() })
-}
-
-/// The least work to decode, the fewest bytes to fetch, and the usual middle.
-fn encodings(best: &Layout) -> Vec<Layout> {
-    let with_codec = |codec| Layout { codec: Some(codec), ..best.clone() };
-    let usual = Layout { format: Format::default(), codec: None, ..best.clone() };
-    vec![with_codec(Codec::None), with_codec(Codec::Zstd), usual]
+fn spelling(layout: &Layout) -> String {
+    format!("{layout:?}")
 }

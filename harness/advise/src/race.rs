@@ -1,101 +1,46 @@
-//! Finding the fastest of a few layouts with as few samples as that takes.
+//! Timing a few layouts side by side, with as few rounds as it takes to tell the best.
 
 use anyhow::Result;
-use layoutbench_experiment::{Engines, Experiment};
-use layoutbench_results::Measure;
+use itertools::Itertools;
+use layoutbench_experiment::{Engines, Experiment, Round};
+use layoutbench_results::{Measure, Times, mean};
 
-/// A smaller gain is not worth a rewrite. Keeping the baseline takes an interval that rules out twice this.
-pub const LEAST_GAIN: f64 = 0.05;
+/// After each round of fresh processes, a layout whose score is this many times the leader's drops out.
+const MARGINS: [f64; 8] = [1.6, 1.25, 1.15, 1.1, 1.08, 1.06, 1.05, 1.0];
+/// A process runs each query so often that it takes at least this many samples.
+const LEAST_SAMPLES: usize = 12;
 
-/// After each lap, a layout that takes this many times as long as the leader drops out. The first lap rests on
-/// one execution of each query, which a short disturbance can slow by half.
-const MARGINS: [f64; 6] = [2.0, 1.3, 1.15, 1.08, 1.05, 1.0];
-/// Within the first lap, so does one that has already taken this many times as long as the holder's whole lap.
-const HOPELESS: f64 = 1.5;
-/// Two processes on the same files can differ, so a win by less than this factor must be repeated in new ones.
-const CLEAR: f64 = 1.25;
+/// What a race showed of one layout: the seconds of each query, or `None` if one of them failed.
+pub type Lane = Option<Vec<f64>>;
 
-/// A query of the workload.
-#[derive(Debug, Clone, Copy)]
-pub struct Task {
-    /// Its position in the suite.
-    pub query: usize,
-    pub weight: f64,
-    /// What it took on the best layout so far.
-    pub seconds: f64,
+/// Measured executions of each query in each process.
+pub fn runs_for(queries: usize) -> u32 {
+    LEAST_SAMPLES.div_ceil(queries.max(1)).min(3) as u32
 }
 
-impl Task {
-    pub fn cost(&self) -> f64 {
-        self.weight * self.seconds
-    }
-}
-
-/// What a race showed of one layout.
-#[derive(Debug, Clone, Default)]
-pub struct Lane {
-    /// The latency of each task. Fewer if it dropped out early.
-    pub seconds: Vec<f64>,
-    pub has_failed: bool,
-}
-
-impl Lane {
-    pub fn total(&self, tasks: &[Task]) -> f64 {
-        self.seconds.iter().zip(tasks).map(|(seconds, task)| seconds * task.weight).sum()
-    }
-}
-
-/// Races the holder in lane 0 against the others, and gives the winner's lane and all lanes.
-///
-/// The holder stays unless another gains [`LEAST_GAIN`] on the whole workload, whose other queries take `rest` seconds.
-/// With the costliest of `tasks` first, a hopeless layout shows soonest.
-pub fn race(experiment: &mut Experiment<impl Engines>, tasks: &[Task], rest: f64) -> Result<(usize, Vec<Lane>)> {
-    let (winner, mut results) = laps(experiment, (0..experiment.times().configs()).collect(), tasks, rest)?;
-    if winner == 0 || results[0].total(tasks) > CLEAR * results[winner].total(tasks) || !experiment.has_time() {
-        return Ok((winner, results));
-    }
-    experiment.end_round()?;
-    let (repeated, mut again) = laps(experiment, vec![0, winner], tasks, rest)?;
-    results[winner] = again.swap_remove(winner);
-    Ok((repeated, results))
-}
-
-/// One round, in which the lanes that fall behind drop out.
-fn laps(
+/// Races all configurations of `experiment`. `score` judges one by its position and its seconds for each of `queries`.
+pub fn race(
     experiment: &mut Experiment<impl Engines>,
-    mut running: Vec<usize>,
-    tasks: &[Task],
-    rest: f64,
-) -> Result<(usize, Vec<Lane>)> {
-    let hopeless = HOPELESS * tasks.iter().map(Task::cost).sum::<f64>();
-    let mut results = vec![Lane::default(); experiment.times().configs()];
-    let mut winner = 0;
-    for margin in MARGINS {
-        for task in tasks {
-            experiment.take_turns(&running, task.query)?;
-            running.iter().for_each(|&lane| results[lane] = standing(experiment, lane, tasks));
-            // The holder's own time so far shows whether the whole machine has become slower.
-            let limit = hopeless.max(HOPELESS * results[0].total(tasks));
-            running.retain(|&lane| !results[lane].has_failed && results[lane].total(tasks) <= limit);
-            if running == [0] || results[0].has_failed {
-                return Ok((0, results));
-            }
+    queries: &[usize],
+    score: impl Fn(usize, &[f64]) -> f64,
+) -> Result<Vec<Lane>> {
+    let (mut running, mut margins) = ((0..experiment.times().configs()).collect_vec(), None);
+    experiment.take_until_answered(|times| {
+        if let Some(margins) = &mut margins {
+            let scores =
+                running.iter().filter_map(|&it| Some((it, score(it, &lane(times, it, queries)?)))).collect_vec();
+            let best = scores.iter().map(|(_, score)| *score).fold(f64::INFINITY, f64::min);
+            let margin = Iterator::next(margins).unwrap_or(0.0);
+            running = scores.into_iter().filter(|(_, score)| *score <= margin * best).map(|(it, _)| it).collect();
         }
-        let to_beat = ((results[0].total(tasks) + rest) / (1.0 + LEAST_GAIN) - rest).max(0.0);
-        let score = |lane: usize| if lane == 0 { to_beat } else { results[lane].total(tasks) };
-        winner = running.iter().copied().min_by(|&a, &b| score(a).total_cmp(&score(b))).unwrap_or(0);
-        running.retain(|&lane| score(lane) <= margin * score(winner));
-        if running.len() < 2 || !experiment.has_time() {
-            break;
-        }
-    }
-    Ok((winner, results))
+        margins.get_or_insert(MARGINS.into_iter());
+        let round = || Round { configs: running.clone(), queries: queries.to_vec(), runs: runs_for(queries.len()) };
+        Vec::from_iter((running.len() > 1).then(round))
+    })?;
+    Ok((0..experiment.times().configs()).map(|config| lane(experiment.times(), config, queries)).collect())
 }
 
-fn standing(experiment: &Experiment<impl Engines>, lane: usize, tasks: &[Task]) -> Lane {
-    let cells = tasks.iter().map(|task| experiment.times().get(lane, task.query));
-    Lane {
-        seconds: cells.clone().map_while(|cell| cell.in_round(experiment.round(), Measure::Latency)).collect(),
-        has_failed: cells.clone().any(|cell| cell.has_failed()),
-    }
+fn lane(times: &Times, config: usize, queries: &[usize]) -> Lane {
+    let seconds = |&query: &usize| mean(times.get(config, query).series(Measure::Latency).into_values()).map(f64::exp);
+    queries.iter().map(seconds).collect()
 }

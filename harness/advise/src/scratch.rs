@@ -51,15 +51,17 @@ impl Scratch {
     }
 
     /// The user's Parquet and ORC tables as they lie, and a copy of each other one in the default layout.
-    pub fn baseline(&mut self, source: &Watched, tables: &[SourceTable]) -> Result<Tables> {
+    pub fn baseline(&mut self, tables: &[(Watched, &SourceTable)]) -> Result<Tables> {
         let folder = self.new_folder();
         fs::create_dir(&folder)?;
-        let (text, stored): (Vec<_>, Vec<_>) = tables.iter().partition(|table| source.stored(&table.name).is_none());
+        let (text, stored): (Vec<_>, Vec<_>) =
+            tables.iter().partition(|(source, it)| source.stored(&it.name).is_none());
         let mut manifests = Vec::new();
-        for table in text {
+        for (source, table) in text {
             manifests.extend(self.write_table(source, &table.name, &[(folder.clone(), Layout::default())])?);
         }
-        for (table, files) in stored.into_iter().filter_map(|table| Some((table, source.stored(&table.name)?))) {
+        for (source, table) in stored {
+            let files = source.stored(&table.name).expect("it is not text");
             let adopted = ExistingTable::open(files.clone(), table)
                 .and_then(|it| it.adopt(&folder.join(&table.name), || source.check(&table.name)));
             manifests.push(adopted.with_context(|| format!("table `{}`", table.name))?);
@@ -113,7 +115,8 @@ impl Scratch {
         Ok(manifests)
     }
 
-    fn new_folder(&mut self) -> PathBuf {
+    /// It is not made yet.
+    pub fn new_folder(&mut self) -> PathBuf {
         self.layouts += 1;
         self.folder.path().join(self.layouts.to_string())
     }

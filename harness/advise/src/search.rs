@@ -1,281 +1,385 @@
-//! The search for one table's layout: in each step, a few proposals are written and raced against the best so far.
+//! The search for one table's layout. In each heat, the best layouts on paper are written and raced against the best so
+//! far, and their times calibrate the paper for the next.
 
-use std::time::Instant;
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use indicatif::ProgressBar;
 use itertools::Itertools;
 use layoutbench_generate::check_layout;
-use layoutbench_results::Config;
-use layoutbench_spec::{Codec, Layout, Storage};
+use layoutbench_results::{Config, median};
+use layoutbench_spec::{Layout, Storage};
 use layoutbench_tables::{Source, hive};
 use layoutbench_writer::MEMORY_BUDGET;
 
-use crate::advice::{Files, Obstacle, Outcome, Problem, Step, TableAdvice, Trial, Untried};
+use crate::advice::{Files, Obstacle, Outcome, Problem, TableAdvice, Trial, Untried};
 use crate::bench::Bench;
-use crate::columns::Probe;
-use crate::propose::{Partitioning, Proposer};
-use crate::race::{Lane, Task, race};
+use crate::mix::{Mix, Task};
+use crate::objective::{Goal, Usage};
+use crate::projection::{Outlook, Size};
+use crate::propose::{Candidate, Proposer, Scope, total_reads};
+use crate::race::race;
 use crate::scratch::{Scratch, Tables, Watched, Written};
+use crate::subject::{Predictors, Subject};
+use crate::timing::{Observation, Timing};
 
-/// Each layout of a heat has an engine process, which may be a JVM.
-const HEAT: usize = 4;
-/// Another order or codec can make compressed files so many times as large.
-const GROWTH: u64 = 3;
-/// Until a table has been written once, that is taken to last so many times as long as reading it.
-const WRITING_PER_READING: f64 = 2.0;
-
-/// `consolidate` leaves files of this size alone, unless it is given a larger target.
-const SMALL_FILE: u64 = 96 << 20;
+/// The layouts in each heat. Each has an engine process, which may be a JVM.
+const HEATS: [usize; 4] = [3, 2, 2, 2];
+/// A part is rewritten at most so often, which keeps all writing below a tenth of its table.
+const MOST_TRIALS_OF_A_PART: usize = 6;
+/// After the first heat, a layout is raced only if its score on paper is this share of the leader's, or less.
+const PROMISING: f64 = 0.97;
+/// The same for one that would make the table's writers change.
+const WORTH_NEW_WRITERS: f64 = 0.9;
 
 pub struct Search<'a> {
     // It ends first, while its engines' files are still there.
     pub bench: Bench,
     pub scratch: Scratch,
     pub storage: Option<Storage>,
+    pub goal: Goal,
+    pub mix: Mix,
     /// The best layout so far, of all tables.
     pub best: Entrant,
-    /// The queries that run on the baseline, with their times on the best layout.
-    pub tasks: Vec<Task>,
+    pub guess: Timing,
+    pub observations: Vec<Observation>,
     pub problems: Vec<Problem>,
     /// The rest of the budget is for the confirmation.
     pub deadline: Instant,
     /// What a process takes to start and to run each query twice.
-    pub lap_seconds: f64,
+    pub lap: Duration,
     pub bar: &'a ProgressBar,
-    /// The first of the current table's trials in this stage.
-    pub first_trial: usize,
 }
 
-/// One pass through the steps for one table.
-struct Stage {
-    probe: Probe,
-    partitioning: Partitioning,
-    plain: Layout,
-    /// The layouts that need no trial, as they have been proposed before.
-    known: Vec<Layout>,
-}
-
+/// One layout of every table.
 #[derive(Clone)]
 pub struct Entrant {
     pub config: Config,
     pub tables: Tables,
+    pub outlook: Outlook,
+    /// The latest time of each raced statement, by its position in the mix.
+    pub seconds: HashMap<usize, f64>,
+}
+
+/// A table that takes enough of the time to be searched.
+pub struct Searched<'a> {
+    pub subject: &'a Subject,
+    pub predictors: Predictors,
+    /// The present partition keys, formats and codec.
+    pub plain: Layout,
+}
+
+/// The search of one table within one scope.
+struct Stage<'a> {
+    table: &'a Searched<'a>,
+    /// What the winner has to be worth a rewrite against.
+    start: Entrant,
+    /// The position among the table's trials of the one that leads.
+    leader: Option<usize>,
+    /// The raced statements that read the table.
+    tasks: Vec<Task>,
 }
 
 impl Search<'_> {
-    /// Fills in the trials of `table`. If one of them won, it is the table's `chosen` one, and part of the best layout.
-    ///
-    /// The partition keys stay as they are, since a table's writers go on adding files by them.
-    pub fn improve(&mut self, table: &mut TableAdvice, probe: Probe) -> Result<()> {
-        let plain = self.plain_rewrite(&table.name);
-        if plain.partition_by != table.partition_by {
-            let reason = "its partition keys cannot be written as they are".to_owned();
-            table.untried.push(Untried { layout: plain, obstacle: Obstacle::Error(reason), step: Step::Arrangement });
-            return Ok(());
+    /// Adds to the trials of `advice`. Gives the position of the one that won, which is then part of the best layout.
+    pub fn improve(&mut self, table: &Searched, advice: &mut TableAdvice, scope: Scope) -> Result<Option<usize>> {
+        let name = &table.subject.table.name;
+        let reads_table = |task: &&Task| self.mix.shapes[task.shape].query.tables.contains(name);
+        let tasks = self.mix.racing.iter().filter(reads_table).copied().collect();
+        let mut stage = Stage { table, start: self.best.clone(), leader: None, tasks };
+        let mut known = HashMap::new();
+        for (heat, size) in HEATS.into_iter().enumerate() {
+            self.bar.set_message(format!("{name}: searching on paper"));
+            let timing = self.timing();
+            let (source, _) = table.subject.raced(self.bench.study.plan().source());
+            let mut proposer = Proposer {
+                predictor: &table.predictors.full,
+                tasks: &self.mix.on_paper,
+                keys: &advice.keys,
+                plain: &table.plain,
+                columns: table.subject.table.schema.fields().len(),
+                scope,
+                writable: &|layout| writable(source, name, layout),
+                deadline: halfway_to(self.deadline),
+                known: std::mem::take(&mut known),
+            };
+            let before = proposer.count();
+            let score = self.scorer(name, &timing);
+            let mut shortlist = proposer.shortlist(&score)?;
+            advice.candidates += proposer.count() - before;
+            known = proposer.known;
+
+            let is_first = heat == 0 && scope != Scope::Writers;
+            if is_first && shortlist.is_empty() {
+                advice.untried.push(Untried { layout: table.plain.clone(), obstacle: Obstacle::Time });
+            }
+            let leading = self.best.outlook.usage(&timing, &self.mix.on_paper, Size::Full);
+            let margin = if heat == 0 { WORTH_NEW_WRITERS } else { PROMISING };
+            let bar = margin * self.goal.score(&leading, stage.layout(advice), self.mix.weight());
+            // What failed for its order would fail again with another codec.
+            let is_new = |layout: &Layout| {
+                let has_failed = |it: &Trial| it.outcome == Outcome::Failed && is_same_order(&it.layout, layout);
+                !advice.trials.iter().any(|it| it.layout == *layout || has_failed(it))
+                    && advice.untried.iter().all(|it| it.layout != *layout)
+            };
+            shortlist.retain(|it| is_new(&it.layout) && (is_first || score(it) < bar));
+            drop(score);
+            let allowed = if table.subject.scale() > 1.0 {
+                MOST_TRIALS_OF_A_PART.saturating_sub(advice.trials.len())
+            } else {
+                size
+            };
+            let mut waiting = most_telling(shortlist, size.min(allowed));
+            if waiting.is_empty() || !self.run_heats(&mut stage, advice, &mut waiting)? {
+                break;
+            }
         }
-        let partitioning = if table.is_converted { Partitioning::Free } else { Partitioning::Kept };
-        let known = Vec::from_iter(resolve(self.source(), &table.name, &plain).filter(|_| table.is_converted));
-        let mut stage = self.begin_stage(table, probe, partitioning, known);
-        Step::ALL.into_iter().try_for_each(|step| self.take_step(table, step, &mut stage))?;
-        // What lost in one format may win in another.
-        if table.chosen.as_ref().is_some_and(|chosen| chosen.layout.format != plain.format) {
-            Step::ALL.into_iter().try_for_each(|step| self.take_step(table, step, &mut stage))?;
-        }
-        let Files { partitions, files, bytes, .. } = table.baseline;
-        // `consolidate` has the same writer, and so the same files unless it would cut them at its target size.
-        let merges = |trial: &&Trial| {
-            let has_whole_files = trial.files.bytes < trial.files.files * SMALL_FILE;
-            trial.layout == plain && trial.files.partitions == partitions && has_whole_files
-        };
-        table.merged =
-            table.trials.iter().find(merges).filter(|_| bytes < files * SMALL_FILE).map(|it| it.name.clone());
-        Ok(())
+        Ok(stage.leader)
     }
 
-    /// Goes on to other partition keys. Tells whether one of those trials won, which is then the `chosen` one.
-    pub fn repartition(&mut self, table: &mut TableAdvice, probe: Probe) -> Result<bool> {
-        let known = table.trials.iter().filter_map(|it| resolve(self.source(), &table.name, &it.layout)).collect();
-        let mut stage = self.begin_stage(table, probe, Partitioning::Changed, known);
-        for step in Step::ALL {
-            self.take_step(table, step, &mut stage)?;
-            if !self.has_winner(table) {
+    pub fn timing(&self) -> Timing {
+        self.guess.calibrated(&self.observations)
+    }
+
+    /// Scores a layout of `table` on paper, with the other tables as they are in the best layout.
+    fn scorer<'a>(&'a self, table: &str, timing: &'a Timing) -> impl Fn(&Candidate) -> f64 + use<'a> {
+        let all = self.best.outlook.usage(timing, &self.mix.on_paper, Size::Full);
+        let held = &self.best.outlook.0[table].full;
+        let (reads, bytes, weight) = (total_reads(held, &self.mix.on_paper), held.bytes, self.mix.weight());
+        let goal = self.goal;
+        move |candidate| {
+            let usage = Usage {
+                seconds: all.seconds - timing.reading_seconds(&reads) + timing.reading_seconds(&candidate.reads),
+                scanned_bytes: all.scanned_bytes - reads.bytes + candidate.reads.bytes,
+                requests: all.requests - reads.requests + candidate.reads.requests,
+                stored_bytes: all.stored_bytes - bytes + candidate.bytes,
+            };
+            goal.score(&usage, &candidate.layout, weight)
+        }
+    }
+
+    /// Races `waiting` in as few heats as the budgets allow. Tells whether all fitted.
+    fn run_heats(&mut self, stage: &mut Stage, advice: &mut TableAdvice, waiting: &mut Vec<Candidate>) -> Result<bool> {
+        while !waiting.is_empty() {
+            if let Some(obstacle) = self.obstacle(stage.table.subject, advice, &waiting[..1]) {
+                let untried = |it: Candidate| Untried { layout: it.layout, obstacle: obstacle.clone() };
+                advice.untried.extend(waiting.drain(..).map(untried));
                 return Ok(false);
             }
+            let fits = |count: &usize| self.obstacle(stage.table.subject, advice, &waiting[..*count]).is_none();
+            let count = (2..=waiting.len()).rfind(fits).unwrap_or(1);
+            self.heat(stage, advice, &waiting.drain(..count).map(|it| it.layout).collect_vec())?;
         }
         Ok(true)
     }
 
-    fn begin_stage(
-        &mut self,
-        table: &TableAdvice,
-        probe: Probe,
-        partitioning: Partitioning,
-        known: Vec<Layout>,
-    ) -> Stage {
-        self.first_trial = table.trials.len();
-        Stage { probe, partitioning, plain: self.plain_rewrite(&table.name), known }
-    }
-
-    /// Whether the best files of `table` are those of a trial in this stage.
-    fn has_winner(&self, table: &TableAdvice) -> bool {
-        table.trials[self.first_trial..].iter().any(|trial| trial.outcome == Outcome::Won)
-    }
-
-    fn take_step(&mut self, table: &mut TableAdvice, step: Step, stage: &mut Stage) -> Result<()> {
-        let Stage { probe, partitioning, ref plain, ref mut known } = *stage;
-        let (best, files) = table.chosen.as_ref().map_or((plain, &table.baseline), |it| (&it.layout, &it.files));
-        let resolve = |layout: &Layout| resolve(self.source(), &table.name, layout);
-        let proposer = Proposer { keys: &table.keys, partitioning, can_write: &|layout| resolve(layout).is_some() };
-        let mut waiting = proposer.propose(step, best, files);
-        waiting.retain(|layout| resolve(layout).filter(|it| !known.contains(it)).map(|new| known.push(new)).is_some());
-        while !waiting.is_empty() {
-            if let Some(obstacle) = self.obstacle(table, probe, &waiting[..1]) {
-                table.untried.push(Untried { layout: waiting.remove(0), obstacle, step });
-                continue;
-            }
-            let fits = |count: &usize| self.obstacle(table, probe, &waiting[..*count]).is_none();
-            let count = (2..=waiting.len().min(HEAT)).rfind(fits).unwrap_or(1);
-            self.heat(table, step, &waiting.drain(..count).collect_vec())?;
-        }
-        Ok(())
-    }
-
-    fn source(&self) -> &dyn Source {
-        self.bench.study.plan().source()
-    }
-
-    /// The layout that is most like the table's present one.
-    fn plain_rewrite(&self, table: &str) -> Layout {
-        let present = &self.best.tables.manifest(table).layout;
-        let plain = Layout {
-            format: present.format,
-            table_format: present.table_format,
-            codec: present.codec,
-            ..Layout::default()
-        };
-        let partitioned = Layout { partition_by: present.partition_by.clone(), ..plain.clone() };
-        if resolve(self.source(), table, &partitioned).is_some() { partitioned } else { plain }
-    }
-
-    /// The budget that a heat of `layouts` would overrun, by estimate.
-    fn obstacle(&self, table: &TableAdvice, probe: Probe, layouts: &[Layout]) -> Option<Obstacle> {
-        let count = layouts.len() as u64;
-        let compressed = table.trials.iter().filter(|trial| trial.layout.codec() != Codec::None);
-        let largest = compressed.map(|trial| trial.files.bytes).fold(table.baseline.bytes, u64::max);
-        let size = |layout: &Layout| match layout.codec() {
-            Codec::None => probe.raw_bytes,
-            _ => probe.raw_bytes.min(GROWTH * largest),
-        };
-        let spilled = (count * probe.raw_bytes).saturating_sub(MEMORY_BUDGET);
-        if layouts.iter().map(size).sum::<u64>() + spilled > self.scratch.room() {
+    /// The budget that a heat of `candidates` would overrun, by estimate.
+    fn obstacle(&self, subject: &Subject, advice: &TableAdvice, candidates: &[Candidate]) -> Option<Obstacle> {
+        let (count, rows) = (candidates.len() as f64, subject.table.rows as f64 / subject.scale());
+        let spilled = (count * rows * subject.row_bytes - MEMORY_BUDGET as f64).max(0.0);
+        if candidates.iter().map(|it| it.bytes).sum::<f64>() / subject.scale() * 1.2 + spilled
+            > self.scratch.room() as f64
+        {
             return Some(Obstacle::Disk);
         }
-        let slowest = table.trials.iter().map(|trial| trial.rewrite_seconds).reduce(f64::max);
-        let writing = slowest.unwrap_or(probe.read_seconds * (1.0 + WRITING_PER_READING));
-        let seconds = count as f64 * writing + (count + 1) as f64 * self.lap_seconds;
+        let seconds = count * self.trial_seconds(subject, advice) + self.lap.as_secs_f64();
         (seconds > self.deadline.saturating_duration_since(Instant::now()).as_secs_f64()).then_some(Obstacle::Time)
     }
 
-    fn heat(&mut self, table: &mut TableAdvice, step: Step, layouts: &[Layout]) -> Result<()> {
-        self.bar.set_message(format!(
-            "{}: layouts {} to {}",
-            table.name,
-            table.trials.len() + 1,
-            table.trials.len() + layouts.len()
-        ));
-        let source = Watched { source: self.bench.study.plan().source(), deadline: self.deadline };
-        match (self.scratch.write(&source, &self.best.tables, &table.name, layouts), layouts) {
-            (Ok(written), _) => self.race(table, layouts, written),
+    /// About what it takes to write and to race one layout.
+    pub fn trial_seconds(&self, subject: &Subject, advice: &TableAdvice) -> f64 {
+        let slowest = advice.trials.iter().map(|trial| trial.rewrite_seconds).reduce(f64::max);
+        let writing = slowest.unwrap_or(subject.rewrite_seconds(subject.table.rows) / subject.scale());
+        writing + self.lap.as_secs_f64() / 2.0
+    }
+
+    fn heat(&mut self, stage: &mut Stage, advice: &mut TableAdvice, layouts: &[Layout]) -> Result<()> {
+        let first = advice.trials.len();
+        self.bar.set_message(format!("{}: layouts {} to {}", advice.name, first + 1, first + layouts.len()));
+        let (source, _) = stage.table.subject.raced(self.bench.study.plan().source());
+        // A part lies in plain folders, whatever the table's format.
+        let table_format = self.best.tables.manifest(&advice.name).layout.table_format;
+        let raced = layouts.iter().map(|layout| Layout { table_format, ..layout.clone() }).collect_vec();
+        match (
+            self.scratch.write(&Watched { source, deadline: self.deadline }, &self.best.tables, &advice.name, &raced),
+            layouts,
+        ) {
+            (Ok(written), _) => self.race(stage, advice, layouts, written),
             (Err(error), [layout]) => {
                 layoutbench_session::interrupt::check()?;
                 let is_late = Instant::now() >= self.deadline;
                 let obstacle = if is_late { Obstacle::Time } else { Obstacle::Error(format!("{error:#}")) };
-                table.untried.push(Untried { layout: layout.clone(), obstacle, step });
+                advice.untried.push(Untried { layout: layout.clone(), obstacle });
                 Ok(())
             }
             // One layout that cannot be written, as with a value too long for a folder's name, must not cost the others.
-            (Err(_), _) => layouts.chunks(1).try_for_each(|layout| self.heat(table, step, layout)),
+            (Err(_), _) => layouts.chunks(1).try_for_each(|layout| self.heat(stage, advice, layout)),
         }
     }
 
-    fn race(&mut self, table: &mut TableAdvice, layouts: &[Layout], written: Vec<Written>) -> Result<()> {
-        let (first, mut entrants) = (table.trials.len(), vec![self.best.clone()]);
+    fn race(
+        &mut self,
+        stage: &mut Stage,
+        advice: &mut TableAdvice,
+        layouts: &[Layout],
+        written: Vec<Written>,
+    ) -> Result<()> {
+        let (first, timing, mut entrants) = (advice.trials.len(), self.timing(), vec![self.best.clone()]);
         for (layout, Written { tables, seconds }) in layouts.iter().zip(written) {
-            let name = format!("{} {}", table.name, table.trials.len() + 1);
-            let entrant =
-                enter(&mut self.bench, &name, Layout { storage: self.storage.clone(), ..layout.clone() }, tables)?;
-            let files = files_of(&self.bench, &entrant, &table.name);
-            let (layout, outcome) = (layout.clone(), Outcome::Lost);
-            table.trials.push(Trial { name, layout, files, rewrite_seconds: seconds, seconds: None, outcome });
+            let name = format!("{} {}", advice.name, advice.trials.len() + 1);
+            let config = self.bench.add(&name, Layout { storage: self.storage.clone(), ..layout.clone() }, &tables)?;
+            let mut entrant = Entrant { config, tables, ..self.best.clone() };
+            entrant.outlook.0.insert(advice.name.clone(), stage.table.predictors.forecast(layout)?);
+            let predicted = entrant.outlook.usage(&timing, &stage.tasks, Size::Raced);
+            advice.trials.push(Trial::new(
+                name,
+                layout,
+                self.bench.files(&entrant.config, &advice.name),
+                seconds,
+                predicted,
+            ));
             entrants.push(entrant);
         }
-        let queries = &self.bench.study.plan().suite.queries;
-        let total: f64 = self.tasks.iter().map(Task::cost).sum();
-        let readers = self.tasks.iter_mut().filter(|task| queries[task.query].tables.contains(&table.name));
-        let readers = readers.sorted_by(|a, b| b.cost().total_cmp(&a.cost())).collect_vec();
-        let tasks = readers.iter().map(|task| **task).collect_vec();
-        let held: f64 = tasks.iter().map(Task::cost).sum();
+        let layouts = [stage.layout(advice)].into_iter().chain(layouts).cloned().collect_vec();
+        let queries = stage.tasks.iter().map(|task| self.mix.position(task)).collect_vec();
+        let Self { bench, mix, goal, .. } = self;
+        let score = |lane: usize, seconds: &[f64]| {
+            let usage = estimate(&entrants[lane].outlook, &timing, mix, &stage.tasks, seconds);
+            goal.score(&usage, &layouts[lane], mix.weight())
+        };
         let configs = entrants.iter().map(|entrant| &entrant.config);
-        let ((winner, lanes), mut problems) =
-            self.bench.with(configs, self.deadline, |experiment| race(experiment, &tasks, total - held))?;
-
-        readers.into_iter().zip(&lanes[winner].seconds).for_each(|(task, seconds)| task.seconds = *seconds);
-        let time = |lane: &Lane| (lane.seconds.len() == tasks.len()).then(|| lane.total(&tasks));
+        let (lanes, mut problems) =
+            bench.with(configs, halfway_to(self.deadline), |experiment| race(experiment, &queries, score))?;
         // A trial that times out has only lost.
         problems[1..].iter_mut().for_each(|own| own.retain(|problem| !problem.is_timeout));
-        table.baseline_seconds.get_or_insert(time(&lanes[0]).unwrap_or(held));
-        for (trial, lane, faults) in itertools::izip!(&mut table.trials[first..], &lanes[1..], &problems[1..]) {
-            trial.seconds = time(lane);
-            trial.outcome = if faults.is_empty() { Outcome::Lost } else { Outcome::Failed };
+
+        // The holder's times show how much the machine has changed its pace since the last heat.
+        let held = total(&stage.tasks, &stage.seconds_of(&entrants[0]));
+        let pace = lanes[0].as_ref().map_or(1.0, |seconds| total(&stage.tasks, seconds) / held);
+        advice.baseline_seconds.get_or_insert(held);
+        for (entrant, seconds) in entrants.iter_mut().zip(&lanes).filter_map(|(it, lane)| Some((it, lane.as_ref()?))) {
+            for (task, seconds) in stage.tasks.iter().zip(seconds) {
+                entrant.seconds.insert(task.statement, seconds / pace);
+                self.observations.push(entrant.outlook.observation(task, seconds / pace));
+            }
+        }
+        for (lane, trial) in (1..).zip(&mut advice.trials[first..]) {
+            trial.outcome = if problems[lane].is_empty() { Outcome::Lost } else { Outcome::Failed };
+            if lanes[lane].is_some() {
+                trial.seconds = Some(total(&stage.tasks, &stage.seconds_of(&entrants[lane])));
+                self.note_bytes(trial, &entrants[lane], &stage.tasks);
+            }
         }
         self.problems.extend(problems.into_iter().flatten());
-        // Until a trial has won, the holder's files of this table are what the winner will be confirmed against.
-        let has_winner = self.has_winner(table);
-        let ours = entrants.iter().enumerate().filter(|(lane, _)| *lane > 0 || has_winner);
+
+        let timing = self.timing();
+        let usage = |entrant: &Entrant| {
+            estimate(&entrant.outlook, &timing, &self.mix, &stage.tasks, &stage.seconds_of(entrant))
+        };
+        let (start, weight) = (usage(&stage.start), self.mix.weight());
+        let can_win = |&lane: &usize| {
+            lane == 0 || (lanes[lane].is_some() && self.goal.is_worthwhile(&start, &usage(&entrants[lane]), weight))
+        };
+        let score = |lane: usize| self.goal.score(&usage(&entrants[lane]), &layouts[lane], weight);
+        let winner = (0..entrants.len()).filter(can_win).min_by(|&a, &b| score(a).total_cmp(&score(b))).unwrap_or(0);
+        // Until a trial leads, the holder's files of this table are what the winner will be confirmed against.
+        let ours = entrants.iter().enumerate().filter(|(lane, _)| *lane > 0 || stage.leader.is_some());
         for (_, loser) in ours.filter(|(lane, _)| *lane != winner) {
-            self.scratch.remove(&loser.tables, &table.name)?;
+            self.scratch.remove(&loser.tables, &advice.name)?;
         }
         if winner > 0 {
-            table.crown(first + winner - 1);
-            self.best = entrants.swap_remove(winner);
+            stage.leader = Some(first + winner - 1);
         }
+        self.best = entrants.swap_remove(winner);
         Ok(())
     }
+
+    /// Holds the bytes that the engine counted against those that were predicted before the trial was written.
+    fn note_bytes(&self, trial: &mut Trial, entrant: &Entrant, tasks: &[Task]) {
+        let counted = self.bench.counters(&entrant.config);
+        let Some(read) = tasks.iter().map(|task| counted[self.mix.position(task)].bytes).collect::<Option<Vec<_>>>()
+        else {
+            return;
+        };
+        let error =
+            |(task, read): (&Task, &f64)| (entrant.outlook.reads(task, Size::Raced).bytes - read).abs() / read.max(1.0);
+        trial.scanned_bytes = Some(total(tasks, &read));
+        trial.median_bytes_error = median(tasks.iter().zip(&read).map(error));
+    }
 }
 
-impl TableAdvice {
-    fn crown(&mut self, trial: usize) {
-        self.trials.iter_mut().filter(|it| it.outcome == Outcome::Won).for_each(|it| it.outcome = Outcome::Lost);
-        self.trials[trial].outcome = Outcome::Won;
-        self.chosen = Some(self.trials[trial].clone());
+impl Stage<'_> {
+    /// That of the table in the best layout so far.
+    fn layout<'a>(&'a self, advice: &'a TableAdvice) -> &'a Layout {
+        let leader = self.leader.map(|trial| &advice.trials[trial]).or(advice.chosen.as_ref());
+        leader.map_or(&self.table.plain, |trial| &trial.layout)
     }
 
-    /// Makes the first answer's trial the chosen one again, after a later one has won.
-    pub(crate) fn restore(&mut self, chosen: Option<Trial>) {
-        for trial in self.trials.iter_mut().filter(|it| it.outcome != Outcome::Failed) {
-            let is_chosen = chosen.as_ref().is_some_and(|chosen| chosen.name == trial.name);
-            trial.outcome = if is_chosen { Outcome::Won } else { Outcome::Lost };
+    fn seconds_of(&self, entrant: &Entrant) -> Vec<f64> {
+        self.tasks.iter().map(|task| entrant.seconds[&task.statement]).collect()
+    }
+}
+
+impl Trial {
+    fn new(name: String, layout: &Layout, files: Files, rewrite_seconds: f64, predicted: Usage) -> Self {
+        let (seconds, scanned_bytes, median_bytes_error) = Default::default();
+        let (predicted_seconds, predicted_bytes) = (predicted.seconds, predicted.scanned_bytes);
+        let (layout, outcome) = (layout.clone(), Outcome::Lost);
+        Self {
+            name,
+            layout,
+            files,
+            rewrite_seconds,
+            seconds,
+            scanned_bytes,
+            predicted_seconds,
+            predicted_bytes,
+            median_bytes_error,
+            outcome,
         }
-        self.chosen = chosen;
     }
 }
 
-/// What `layout` means for `table`, in one spelling. `None` unless all its keys can be written, read, and named in a
-/// command.
-fn resolve(source: &dyn Source, table: &str, layout: &Layout) -> Option<Layout> {
+/// The usage at full size of all statements on paper, corrected by how far the paper was off for the raced ones.
+fn estimate(outlook: &Outlook, timing: &Timing, mix: &Mix, raced: &[Task], seconds: &[f64]) -> Usage {
+    let (usage, predicted) =
+        (outlook.usage(timing, &mix.on_paper, Size::Full), outlook.usage(timing, raced, Size::Raced));
+    let others = mix.racing.iter().filter(|task| raced.iter().all(|it| it.statement != task.statement));
+    let rest = outlook.usage(timing, &others.copied().collect_vec(), Size::Raced).seconds;
+    Usage { seconds: usage.seconds * (total(raced, seconds) + rest) / (predicted.seconds + rest), ..usage }
+}
+
+fn total(tasks: &[Task], figures: &[f64]) -> f64 {
+    tasks.iter().zip(figures).map(|(task, figure)| task.weight * figure).sum()
+}
+
+/// The best of a ranked list, and after it those that differ from all before them, since they calibrate the most.
+fn most_telling(mut ranked: Vec<Candidate>, count: usize) -> Vec<Candidate> {
+    let mut chosen: Vec<Candidate> = Vec::new();
+    while chosen.len() < count && !ranked.is_empty() {
+        let differs = |it: &Candidate| match chosen.len() {
+            1 => it.layout.codec() != chosen[0].layout.codec(),
+            _ => chosen.iter().all(|other| other.layout.row_group_rows != it.layout.row_group_rows),
+        };
+        chosen.push(ranked.remove(ranked.iter().position(differs).unwrap_or(0)));
+    }
+    chosen
+}
+
+fn is_same_order(a: &Layout, b: &Layout) -> bool {
+    (&a.partition_by, &a.sort_by, &a.cluster_by) == (&b.partition_by, &b.sort_by, &b.cluster_by)
+}
+
+fn halfway_to(deadline: Instant) -> Instant {
+    Instant::now() + deadline.saturating_duration_since(Instant::now()) / 2
+}
+
+/// `layout`, less a file size that does not apply to `table`. `None` unless all its keys can be written, read, and named
+/// in a command.
+pub fn writable(source: &dyn Source, table: &str, layout: Layout) -> Option<Layout> {
     let is_one_key = |key: &str| key.matches(',').count() <= usize::from(key.starts_with("bucket("));
     let is_plain = layout.partition_by.iter().all(|key| hive::escape(key) == *key && is_one_key(key));
-    check_layout(source, &[table.to_owned()], layout)
-        .ok()?
-        .pop()
-        .filter(|it| is_plain && it.file_size == layout.file_size)
-}
-
-pub fn enter(bench: &mut Bench, name: &str, layout: Layout, tables: Tables) -> Result<Entrant> {
-    let config = bench.study.add_layout(name, layout, tables.folder.clone(), tables.manifests.clone())?;
-    Ok(Entrant { config, tables })
-}
-
-pub fn files_of(bench: &Bench, entrant: &Entrant, table: &str) -> Files {
-    (&bench.study.run().record.layouts[&entrant.config.layout].tables[table]).into()
+    let resolved = check_layout(source, &[table.to_owned()], &layout).ok()?.pop()?;
+    is_plain.then_some(Layout { file_size: resolved.file_size, ..layout })
 }

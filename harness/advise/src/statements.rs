@@ -1,7 +1,7 @@
 //! The statements that take a table as near to a layout as its own system can.
 
 use itertools::Itertools;
-use layoutbench_generate::{quote_name, quote_text, spark};
+use layoutbench_lake::{quote_name, quote_text, spark};
 use layoutbench_spec::{Codec, Format, Layout, TableFormat};
 use serde::Serialize;
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
-use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::array::{RecordBatch, RecordBatchOptions, new_empty_array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use datafusion::error::DataFusionError;
@@ -30,6 +30,7 @@ use crate::checks::{self, Checks};
 use crate::error::plain;
 use crate::far_times::{self, Unit};
 use crate::meter::{Meter, Usage};
+use crate::scans::{Finder, Scan};
 use crate::store::TableStore;
 use crate::{names, settings, table};
 
@@ -169,6 +170,22 @@ impl Engine for DataFusion {
 }
 
 impl DataFusion {
+    /// How `sql` would read the tables, of which `rows` gives the sizes. Only the small sides of its joins are run.
+    ///
+    /// The calling thread needs a stack of [`QUERY_STACK_BYTES`].
+    pub fn scans(&self, sql: &str, rows: &dyn Fn(&str) -> u64) -> Result<Vec<Scan>> {
+        let (state, logical) = self.runtime.block_on(frame(&self.session, &self.prepare(sql)))?.into_parts();
+        let run = |plan| {
+            let frame = DataFrame::new(state.clone(), plan);
+            let none = new_empty_array(frame.schema().field(0).data_type());
+            let batches = self.runtime.block_on(frame.collect())?;
+            Ok(batches.iter().map(|batch| batch.column(0).clone()).chain([none]).collect())
+        };
+        let mut finder = Finder { rows, run: &run, scans: Vec::new() };
+        without_panic(|| finder.find(&state.optimize(&logical)?, &[]))?;
+        Ok(finder.scans)
+    }
+
     /// The batches of an untimed query, starting with an empty one.
     ///
     /// If its times may overflow, the first batches are awaited here, so that it fails before any row is shown.

@@ -12,9 +12,11 @@ mod meter;
 mod names;
 mod nan;
 mod orc;
+mod scans;
 mod settings;
 mod small_files;
 mod store;
 mod table;
 
 pub use engine::DataFusion;
+pub use scans::{Filter, Scan};

@@ -2,6 +2,7 @@ description: DuckDB, in the adapter's process
 adapter: duckdb
 dialect: duckdb
 local: true
+ignores_page_index: true
 formats: [parquet]
 
 settings:

@@ -50,6 +50,11 @@ pub fn is_embedded(name: &str, options: &EngineOptions) -> Result<bool> {
     Ok(checked_profile(name, options)?.is_embedded(options))
 }
 
+/// Whether the engine skips pages within a row group by their bounds.
+pub fn skips_pages(name: &str, options: &EngineOptions) -> Result<bool> {
+    Ok(!checked_profile(name, options)?.ignores_page_index)
+}
+
 impl Profile {
     fn is_embedded(&self, options: &EngineOptions) -> bool {
         options.command.is_empty() && self.adapter.as_deref() == Some(program::EMBEDDED)

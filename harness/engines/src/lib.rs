@@ -22,7 +22,7 @@ mod switches;
 mod tests;
 mod tpcds;
 
-pub use launch::{Launch, Resolved, check, is_embedded, resolve};
+pub use launch::{Launch, Resolved, check, is_embedded, resolve, skips_pages};
 pub use program::{Listed, install, list};
 pub use python::DEFAULT as DEFAULT_PYTHON;
 pub use recorded::{masked, recorded};

@@ -39,6 +39,8 @@ pub(crate) struct Profile {
     /// The same kind of expression: whether a session holds all that the server has, so that a second would wait.
     pub exclusive: Option<Setting>,
     pub formats: Vec<Format>,
+    /// Whether it reads every page of a row group that it does not skip.
+    pub ignores_page_index: bool,
     /// An engine without an entry cannot read such tables.
     pub table_formats: IndexMap<TableFormat, Option<connector::Rule>>,
     pub connection: IndexMap<String, Option<Setting>>,

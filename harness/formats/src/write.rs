@@ -135,6 +135,18 @@ impl Template {
 }
 
 impl Group {
+    /// The bytes of its dictionaries, which a reader needs for any page.
+    pub fn dictionary_size(&self) -> u64 {
+        let of_chunk = |chunk: &EncodedChunk| {
+            let metadata = &chunk.description.metadata;
+            metadata.dictionary_page_offset().map_or(0, |start| (metadata.data_page_offset() - start) as u64)
+        };
+        match self {
+            Self::Parquet(chunks) => chunks.iter().map(of_chunk).sum(),
+            Self::Orc(_) => 0,
+        }
+    }
+
     /// About what it adds to a file, with its share of the footer.
     pub fn size(&self) -> u64 {
         match self {

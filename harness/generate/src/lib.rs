@@ -23,7 +23,6 @@ mod table_sorter;
 pub use clock::Clock;
 pub use derive::derive_table;
 pub use flush::{FlushWriter, FlushedFile};
-pub use layoutbench_lake::{quote_name, quote_text, spark};
 pub use layouts::{write_layouts, write_layouts_within, write_scratch};
 pub use plan::check_layout;
 pub use shard::{Gathered, write_shard};

@@ -76,10 +76,15 @@ impl ExistingTable {
 
     /// The keys that the files show. The codec is that of the first file, if layouts have a name for it.
     pub fn layout(&self) -> Result<Layout> {
-        let Table { format, keys, .. } = &self.files;
-        let first = self.rows.files.first().map(|file| read_footer(&storage::Reader::open(&file.path)?, *format));
+        Self::layout_of(self.rows.snapshot.as_ref().expect("it was opened from one"))
+    }
+
+    /// The same for files anywhere.
+    pub fn layout_of(snapshot: &Snapshot) -> Result<Layout> {
+        let Table { format, keys, .. } = &snapshot.table;
+        let first = snapshot.table.paths().next().map(|path| read_footer(&storage::Reader::open(&path)?, *format));
         let codec = first.transpose()?.and_then(|footer| footer.codec());
-        let table_format = self.log().map(|log| log.table.format).unwrap_or_default();
+        let table_format = snapshot.log.as_ref().map(|log| log.snapshot.table.format).unwrap_or_default();
         Ok(Layout { format: *format, table_format, codec, partition_by: keys.clone(), ..Layout::default() })
     }
 

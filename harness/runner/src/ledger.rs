@@ -10,6 +10,7 @@ use chrono::Utc;
 use itertools::Itertools;
 use layoutbench_protocol::Opened;
 use layoutbench_results::{ConfigRecord, LayoutRecord, Run, SAMPLES_FILE, Sample};
+use layoutbench_spec::Query;
 
 use crate::judge::{Judge, Ruling};
 use crate::{Plan, RunFolder};
@@ -21,6 +22,8 @@ pub struct Ledger {
     pub folder: RunFolder,
     /// One for each query, in the plan's order, with the ruling that the stored samples follow.
     judges: Vec<(Judge, Option<Ruling>)>,
+    /// By engine.
+    dialects: Rc<HashMap<String, String>>,
     samples: File,
 }
 
@@ -53,7 +56,15 @@ impl Ledger {
         let samples = rewrite_samples(&folder)?;
         folder.run.record.save(&folder.path)?;
         fs::create_dir_all(answers)?;
-        Ok(Self { folder, judges, samples })
+        Ok(Self { folder, judges, dialects, samples })
+    }
+
+    /// Adds a query that has no samples yet.
+    pub fn add_query(&mut self, query: &Query, expected_csv: Option<&String>) -> Result<()> {
+        let stem = self.folder.path.join(ANSWERS_FOLDER).join(self.judges.len().to_string());
+        self.judges.push((Judge::new(query, expected_csv, self.dialects.clone(), stem, std::iter::empty())?, None));
+        self.folder.run.record.queries.push(query.clone());
+        Ok(())
     }
 
     pub fn judge(&mut self, query: usize) -> &mut Judge {

@@ -167,11 +167,6 @@ impl Study {
         self.vetted.insert(config, Ok(()));
     }
 
-    /// Makes the first answer to each query the right one, however many configurations agree on another.
-    pub fn trust_first_answers(&mut self) {
-        (0..self.plan.suite.queries.len()).for_each(|query| self.ledger.judge(query).trusts_first = true);
-    }
-
     pub(crate) fn set_shortfall(&mut self, shortfall: Option<Shortfall>) {
         self.ledger.folder.run.record.shortfall = shortfall;
     }

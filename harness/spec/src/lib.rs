@@ -44,8 +44,8 @@ pub use query::Query;
 pub use secret::{Hidden, MASK, credentials_in, is_secret_name};
 pub use setting::Setting;
 pub use sql::{
-    Catalog, Schemas, check_query, fold_script, join_constraint, possible_tables, require_read_only, stack_bytes_for,
-    table_paths, tokens_as, with_parsed, with_parsed_as,
+    BACKTICK_DIALECTS, Catalog, Schemas, check_query, fold_script, join_constraint, possible_tables, require_read_only,
+    stack_bytes_for, table_paths, tokens_as, with_parsed, with_parsed_as,
 };
 pub use storage::{Storage, StorageProfile};
 pub use stored::parse_stored;

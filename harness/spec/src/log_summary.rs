@@ -34,8 +34,10 @@ impl fmt::Display for LogSummary {
         }
         if !self.skipped.is_empty() {
             let most_first = self.skipped.iter().sorted_by_key(|(_, number)| std::cmp::Reverse(**number));
-            let reasons = most_first.map(|(reason, number)| format!("{reason}: {number}")).join(", ");
-            write!(f, ", and {} skipped ({reasons})", self.skipped.values().sum::<u64>())?;
+            let reasons = most_first
+                .map(|(reason, number)| format!("{reason}: {}", crate::format::count(*number as f64)))
+                .join(", ");
+            write!(f, ", and {} skipped ({reasons})", crate::format::count(self.skipped.values().sum::<u64>() as f64))?;
         }
         Ok(())
     }

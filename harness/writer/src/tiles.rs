@@ -8,6 +8,7 @@ use itertools::Itertools;
 use crate::split::Split;
 
 /// Rows that fill whole files, or whole row groups of one file, or whole pages of one row group.
+#[derive(Clone)]
 pub struct Tile {
     /// The rows of each file, row group or page.
     blocks: Vec<u64>,

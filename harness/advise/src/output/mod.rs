@@ -1,7 +1,9 @@
 //! The advice for a terminal, as a report, and as JSON.
 
+mod commands;
 mod page;
 mod tables;
+mod verdict;
 mod words;
 
 use std::path::{Path, PathBuf};
@@ -14,6 +16,8 @@ use layoutbench_results::replace_file;
 use crate::Advice;
 
 const STEM: &str = "advice";
+/// The queries that a terminal shows.
+const SHOWN: usize = 25;
 
 impl Advice {
     pub fn json(&self) -> Result<String> {
@@ -29,8 +33,9 @@ impl Advice {
     }
 
     pub fn summary(&self) -> String {
-        let mut parts = vec![terminal::findings(&words::findings(self)), terminal::table(&tables::queries(self))];
-        for (introduction, commands) in words::commands(self) {
+        let mut parts =
+            vec![terminal::findings(&words::findings(self)), terminal::table(&tables::queries(self, SHOWN))];
+        for (introduction, commands) in commands::shell(self) {
             parts.extend([terminal::paragraph(&introduction), terminal::verbatim(&commands)]);
         }
         parts.iter().join("\n\n")

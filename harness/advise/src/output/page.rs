@@ -7,20 +7,25 @@ use layoutbench_document::{Block, Document, Section, name, plain, speedup};
 use layoutbench_results::Verdict;
 use layoutbench_spec::format::{bytes, counted, seconds};
 
-use super::{tables, words};
+use super::{commands, tables, words};
 use crate::advice::{Advice, Change, Outcome, TableAdvice};
 
-const METHOD: &str = "Every layout held all rows of its table: nothing was sampled. Queries ran one at a time, and each \
-    answer had to equal the baseline's. The race only picks a winner. The gain and its 95% intervals come from later \
-    pairs of processes, which ran the baseline and the winner in turns.";
+const METHOD: &str = "Layouts were predicted from a sample of the rows and the footers, and the best few were raced. The \
+    race only picks a winner. The gain and its 95% intervals come from later pairs of processes, which ran the baseline \
+    and the winner in turns: for a log, on statements that the search had not seen. Queries ran one at a time, and each \
+    answer had to equal the baseline's.";
 
 pub fn document(advice: &Advice) -> Document {
     let mut verdict = vec![Block::Findings(words::findings(advice))];
-    for (introduction, text) in words::commands(advice) {
+    for (introduction, text) in commands::shell(advice) {
         verdict.extend([Block::Paragraph(introduction), Block::Code { language: "sh", text }]);
     }
+    verdict.extend(commands::statements(advice));
     let mut queries = Vec::from_iter(changes(advice).map(Block::Chart));
-    queries.extend([Block::Table(tables::queries(advice)), Block::Note(METHOD.into())]);
+    queries.extend([Block::Table(tables::queries(advice, usize::MAX)), Block::Note(METHOD.into())]);
+    queries.extend(
+        tables::shapes(advice).map(|shapes| Block::details("The shapes of the log", vec![Block::Table(shapes)])),
+    );
     queries.extend(words::unparsed(advice).into_iter().chain(advice.notices.clone()).map(Block::Note));
     let mut trials = vec![Block::Table(tables::baselines(advice))];
     trials.extend(advice.tables.iter().zip(1..).flat_map(|(table, number)| race(table, number)));
@@ -46,7 +51,7 @@ pub fn document(advice: &Advice) -> Document {
 
 fn changes(advice: &Advice) -> Option<Chart> {
     let all = ("all, by their weights", advice.confirmation.as_ref()?.workload);
-    let each = advice.queries.iter().filter_map(|query| Some((query.name.as_str(), query.change?)));
+    let each = advice.queries.iter().filter_map(|query| Some((query.name.as_str(), query.outcome?.change)));
     let entry = |(label, Change { speedup: gain, .. }): (&str, Change)| {
         let color = match gain.verdict() {
             Verdict::Faster => BETTER,
@@ -60,7 +65,12 @@ fn changes(advice: &Advice) -> Option<Chart> {
     Some(Chart {
         id: "changes".into(),
         title: "The race's winner against the baseline".into(),
-        subtitle: "From fresh samples, with 95% intervals.".into(),
+        subtitle: match advice.projection {
+            Some(_) => {
+                "On the part that was raced, and not at full size. From fresh samples, with 95% intervals.".into()
+            }
+            None => "From fresh samples, with 95% intervals.".into(),
+        },
         plot: Plot::Rows(Rows { rows, panels: vec![Panel { title: String::new(), unit: Unit::Speedup, data }] }),
     })
 }
@@ -82,7 +92,11 @@ fn race(table: &TableAdvice, number: usize) -> Vec<Block> {
 fn trials(table: &TableAdvice, baseline: f64, number: usize) -> Chart {
     let time = |time| Datum::new(Mark::Bar(time, None), seconds(time));
     let size = |size: u64| Datum::new(Mark::Bar(size as f64, None), bytes(size as f64));
-    let first = (Row { label: "baseline".into(), color: INK }, time(baseline), size(table.baseline.bytes));
+    let first = (
+        Row { label: "baseline".into(), color: INK },
+        time(baseline),
+        size(table.part.unwrap_or(table.baseline).bytes),
+    );
     let others = table.trials.iter().map(|trial| {
         let color = if trial.outcome == Outcome::Won && table.chosen.is_some() { BETTER } else { NEUTRAL };
         let time = trial.seconds.map_or(Datum::new(Mark::Absent, tables::without_time(trial)), time);
@@ -92,7 +106,7 @@ fn trials(table: &TableAdvice, baseline: f64, number: usize) -> Chart {
     let panel = |title: &str, unit, data| Panel { title: title.into(), unit, data };
     Chart {
         id: format!("trials-{number}"),
-        title: format!("The race of {}", name(&table.name)),
+        title: format!("The race of {}{}", if table.part.is_some() { "a part of " } else { "" }, name(&table.name)),
         subtitle:
             "The weighted time of the queries that read the table. These few samples only served to pick a winner."
                 .into(),

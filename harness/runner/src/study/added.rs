@@ -1,5 +1,6 @@
-//! Layouts that join a study under way, for a search that picks each by the times of those before it.
+//! Layouts and queries that join a study under way, for a search that picks each by the times of those before it.
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 use layoutbench_layouts::LayoutData;
 use layoutbench_results::{Config, ConfigRecord};
-use layoutbench_spec::{Format, Layout};
+use layoutbench_spec::{Format, Layout, Query};
 use layoutbench_tables::Manifest;
 
 use super::Study;
@@ -41,6 +42,18 @@ impl Study {
         self.plan.configs.push(config.clone());
         self.data.insert(config.layout.clone(), data);
         self.ledger.save_record().map(|()| config)
+    }
+
+    /// Adds queries, and gives their positions. The first answer to each is the right one, however many configurations
+    /// agree on another.
+    pub fn add_queries(&mut self, queries: impl IntoIterator<Item = Query>) -> Result<Range<usize>> {
+        let first = self.plan.suite.queries.len();
+        for (position, query) in (first..).zip(queries) {
+            self.ledger.add_query(&query, self.plan.suite.answers.get(&query.name))?;
+            self.ledger.judge(position).trusts_first = true;
+            self.plan.suite.queries.push(query);
+        }
+        self.ledger.save_record().map(|()| first..self.plan.suite.queries.len())
     }
 
     /// Sets how long a query may take in the processes that start from now on.

@@ -22,7 +22,7 @@ use anyhow::Result;
 pub(crate) use names::endings;
 pub use names::possible_tables;
 pub use parse::{join_constraint, stack_bytes_for, tokens_as, with_parsed, with_parsed_as};
-pub(crate) use qualified::BACKTICK_DIALECTS;
+pub use qualified::BACKTICK_DIALECTS;
 pub use qualified::{Catalog, table_paths};
 pub use read_only::require_read_only;
 pub use script::fold_script;

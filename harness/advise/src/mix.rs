@@ -1,0 +1,151 @@
+//! The workload as shapes, each with some of its statements. A `.sql` file's query is a shape of one statement.
+
+use arrow::datatypes::Schema;
+use itertools::Itertools;
+use layoutbench_spec::{BACKTICK_DIALECTS, Query, Suite};
+use layoutbench_standin::stand_in;
+
+/// So many statements are searched on paper, in all and of one shape at least.
+const ON_PAPER: (f64, usize) = (600.0, 4);
+/// What a stand-in adds to the name of its statement.
+pub const AS_A_SCAN: &str = " as a scan";
+
+pub struct Mix {
+    pub shapes: Vec<Shape>,
+    /// Those that are predicted or run.
+    pub statements: Vec<Statement>,
+    /// What the search predicts, what the races run, and what the confirmation runs.
+    pub on_paper: Vec<Task>,
+    pub racing: Vec<Task>,
+    pub confirming: Vec<Task>,
+}
+
+pub struct Shape {
+    /// With the shape's name, and the weight of all its statements.
+    pub query: Query,
+    pub is_logged: bool,
+    /// The engine cannot run it, so scans stand in for its statements.
+    pub has_stand_in: bool,
+    /// The share of its statements that failed, or that no scan can stand in for.
+    pub missing: f64,
+    /// On the baseline.
+    pub seconds: Option<f64>,
+    /// A random sample. The search sees the first half, and the confirmation runs the second.
+    spread: Vec<Query>,
+}
+
+pub struct Statement {
+    pub query: Query,
+    /// Among the study's queries, once it has run on the baseline.
+    pub position: Option<usize>,
+}
+
+/// A statement, and the weight that it stands for.
+#[derive(Debug, Clone, Copy)]
+pub struct Task {
+    pub shape: usize,
+    pub statement: usize,
+    pub weight: f64,
+}
+
+#[derive(Clone, Copy)]
+pub enum Half {
+    Seen,
+    Unseen,
+}
+
+impl Mix {
+    /// Takes the queries out of `suite`, to be added as they are needed.
+    pub fn new(suite: &mut Suite) -> Self {
+        let queries = std::mem::take(&mut suite.queries);
+        let is_logged = |query: &Query| suite.spreads.contains_key(&query.template);
+        let shape = |queries: &[Query]| {
+            let first = &queries[0];
+            let Some(spread) = suite.spreads.get(&first.template) else {
+                return Shape::new(first.clone(), vec![first.clone()]);
+            };
+            let weight = queries.iter().map(|query| query.weight).sum();
+            let query = Query { name: first.template.clone(), weight, dialects: Default::default(), ..first.clone() };
+            let statement = |(sql, number): (&String, usize)| Query {
+                name: format!("{}.{number}", query.name),
+                sql: sql.clone(),
+                weight: 1.0,
+                ..query.clone()
+            };
+            let spread = spread.iter().zip(1..).map(statement).collect();
+            Shape { is_logged: true, ..Shape::new(query, spread) }
+        };
+        let shapes = queries.chunk_by(|a, b| is_logged(a) && a.template == b.template).map(shape).collect();
+        Self { shapes, statements: Vec::new(), on_paper: Vec::new(), racing: Vec::new(), confirming: Vec::new() }
+    }
+
+    /// Up to `count` statements of a shape, which share its weight. Equal ones become one task.
+    pub fn tasks(&mut self, shape: usize, half: Half, count: usize) -> Vec<Task> {
+        let Shape { spread, query, missing, .. } = &self.shapes[shape];
+        let own = match half {
+            Half::Seen => &spread[..spread.len().div_ceil(2)],
+            Half::Unseen => &spread[spread.len() / 2..],
+        };
+        let own = &own[..count.min(own.len())];
+        let mut position_of = |query: &Query| {
+            let is_same = |known: &Statement| known.query.sql == query.sql && known.query.template == query.template;
+            self.statements.iter().position(is_same).unwrap_or_else(|| {
+                self.statements.push(Statement { query: query.clone(), position: None });
+                self.statements.len() - 1
+            })
+        };
+        let each = query.weight * (1.0 - missing) / own.len() as f64;
+        let counted = own.iter().map(&mut position_of).sorted().dedup_with_count();
+        counted.map(|(times, statement)| Task { shape, statement, weight: each * times as f64 }).collect()
+    }
+
+    /// About `total` statements of the shapes that run: one of each, and more by their shares of the time.
+    pub fn choose(&mut self, half: Half, total: f64, least: usize) -> Vec<Task> {
+        let costs = self.shapes.iter().map(|shape| Some(shape.seconds? * shape.query.weight)).collect_vec();
+        let all: f64 = costs.iter().flatten().sum();
+        let running = costs.iter().enumerate().filter_map(|(shape, cost)| Some((shape, (*cost)?)));
+        running.flat_map(|(shape, cost)| self.tasks(shape, half, ((total * cost / all) as usize).max(least))).collect()
+    }
+
+    pub fn choose_for_paper(&mut self) {
+        self.on_paper = self.choose(Half::Seen, ON_PAPER.0, ON_PAPER.1);
+    }
+
+    /// That of the statements that run.
+    pub fn weight(&self) -> f64 {
+        self.on_paper.iter().map(|task| task.weight).sum()
+    }
+
+    /// The position among the study's queries of a task that has run on the baseline.
+    pub fn position(&self, task: &Task) -> usize {
+        self.statements[task.statement].position.expect("it has run on the baseline")
+    }
+}
+
+impl Shape {
+    fn new(query: Query, spread: Vec<Query>) -> Self {
+        Self { query, is_logged: false, has_stand_in: false, missing: 0.0, seconds: None, spread }
+    }
+
+    /// Replaces its statements with scans that read the same.
+    pub fn use_stand_ins(&mut self, tables: &[(&str, &Schema)]) {
+        let replace = |query: &Query| {
+            let with_backticks = stand_in(&query.sql, tables, '`')?;
+            Some(Query {
+                name: format!("{}{AS_A_SCAN}", query.name),
+                sql: stand_in(&query.sql, tables, '"')?,
+                dialects: BACKTICK_DIALECTS.iter().map(|it| (it.to_string(), with_backticks.clone())).collect(),
+                varies: Vec::new(),
+                answer_checksum: None,
+                ..query.clone()
+            })
+        };
+        let scans = self.spread.iter().filter_map(replace).collect_vec();
+        self.missing = 1.0 - scans.len() as f64 / self.spread.len() as f64;
+        (self.spread, self.has_stand_in) = (scans, true);
+    }
+
+    pub fn measured_weight(&self) -> f64 {
+        self.seconds.map_or(0.0, |_| self.query.weight * (1.0 - self.missing))
+    }
+}
