@@ -263,9 +263,8 @@ pub struct QueryAdvice {
 pub struct ShapeChange {
     pub change: Change,
     pub scanned_bytes: Option<[f64; 2]>,
-    /// At the full size of tables that were raced in part.
-    pub projected_seconds: Option<[f64; 2]>,
-    pub projected_bytes: Option<[f64; 2]>,
+    /// They are predicted for the full size of tables that were raced in part.
+    pub is_projected: bool,
 }
 
 impl QueryAdvice {
@@ -292,11 +291,12 @@ impl QueryAdvice {
 
 impl ShapeChange {
     pub fn is_slower(&self) -> bool {
-        self.change.speedup.verdict() == results::Verdict::Slower || self.projected_seconds.is_some_and(grows)
+        let Change { before_seconds, after_seconds, speedup } = self.change;
+        speedup.verdict() == results::Verdict::Slower || (self.is_projected && grows([before_seconds, after_seconds]))
     }
 
     pub fn reads_more(&self) -> bool {
-        self.projected_bytes.or(self.scanned_bytes).is_some_and(grows)
+        self.scanned_bytes.is_some_and(grows)
     }
 }
 

@@ -29,7 +29,9 @@ pub fn find(
     out: &Path,
     (started, end): (Instant, Instant),
 ) -> Result<()> {
-    first(advice, search, tables, end)?;
+    if advice.measured_weight >= LEAST_MEASURED_WEIGHT {
+        first(advice, search, tables, end)?;
+    }
     advice.commands = commands(&advice.dataset, &out.join("tables"), &advice.tables, |table| table.chosen.as_ref())?;
     for (position, table) in tables {
         let own = &mut advice.tables[*position];
@@ -80,7 +82,7 @@ fn first(advice: &mut Advice, search: &mut Search, tables: &Tables, end: Instant
         advice.queries.iter_mut().zip(shapes).for_each(|(query, change)| query.outcome = change);
     }
     let lacks_trials = advice.verdict == Verdict::Keep && !advice.tables.iter().all(had_fair_trial);
-    if lacks_trials || advice.measured_weight < LEAST_MEASURED_WEIGHT {
+    if lacks_trials {
         advice.verdict = Verdict::Undecided;
     }
     advice.layouts_raced = advice.tables.iter().map(|table| table.trials.len()).sum();
@@ -91,7 +93,7 @@ fn first(advice: &mut Advice, search: &mut Search, tables: &Tables, end: Instant
         table.chosen = (advice.verdict == Verdict::Rewrite).then(|| table.trials[trial].clone());
     }
     if advice.verdict == Verdict::Rewrite {
-        advice.cost = cost(advice, search.mix.weight());
+        advice.cost = cost(advice, search);
     } else {
         search.best = baseline;
     }
@@ -116,6 +118,7 @@ fn second(advice: &mut Advice, search: &mut Search, tables: &Tables, out: &Path,
     else {
         return Ok(());
     };
+    winners.iter().for_each(|(&position, &trial)| advice.tables[position].trials[trial].outcome = Outcome::Won);
     let won: BTreeMap<&String, &Trial> = winners
         .iter()
         .map(|(&position, &trial)| (&advice.tables[position].name, &advice.tables[position].trials[trial]))
@@ -151,7 +154,7 @@ pub fn had_fair_trial(table: &TableAdvice) -> bool {
     table.is_minor || table.trials.iter().any(|trial| trial.outcome != Outcome::Failed)
 }
 
-fn cost(advice: &Advice, weight: f64) -> Option<Cost> {
+fn cost(advice: &Advice, search: &Search) -> Option<Cost> {
     let chosen = || advice.tables.iter().filter_map(|table| Some((table, table.chosen.as_ref()?)));
     let scale =
         |table: &TableAdvice| table.part.map_or(1.0, |part| table.baseline.rows as f64 / part.rows.max(1) as f64);
@@ -160,9 +163,13 @@ fn cost(advice: &Advice, weight: f64) -> Option<Cost> {
     let saved = change.before_seconds - change.after_seconds;
     Some(Cost {
         before_bytes: chosen().map(|(table, _)| table.baseline.bytes).sum(),
-        after_bytes: chosen().map(|(table, trial)| (trial.files.bytes as f64 * scale(table)) as u64).sum(),
+        after_bytes: chosen()
+            .map(|(table, trial)| {
+                table.part.map_or(trial.files.bytes, |_| search.best.outlook.0[&table.name].full.bytes as u64)
+            })
+            .sum(),
         rewrite_seconds,
-        break_even_queries: (saved > 0.0).then(|| rewrite_seconds / saved * weight),
+        break_even_queries: (saved > 0.0).then(|| rewrite_seconds / saved * search.mix.weight()),
     })
 }
 

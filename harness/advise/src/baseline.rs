@@ -53,12 +53,8 @@ pub fn run(
         bail!("no query runs on the present tables; `{}` fails: {}", problem.query, problem.message);
     }
 
-    // The costly shapes get the most statements, so their time counts for more.
-    let timed = runs.mix.shapes.iter().filter_map(|shape| Some((shape.seconds?, shape.query.weight)));
-    let [cost, squares] =
-        [1, 2].map(|power| timed.clone().map(|(time, weight)| time.powi(power) * weight).sum::<f64>());
-    let budget = end.saturating_duration_since(start).as_secs_f64();
-    let count = |(most, share): (f64, f64)| most.min(budget * share * cost / squares);
+    let affordable = end.saturating_duration_since(start).as_secs_f64() / runs.mix.mean_seconds();
+    let count = |(most, share): (f64, f64)| most.min(affordable * share);
     let [racing, confirming] =
         [(Half::Seen, RACED), (Half::Unseen, CONFIRMED)].map(|(half, limits)| runs.mix.choose(half, count(limits), 1));
     runs.time(&[&racing[..], &confirming].concat())?;

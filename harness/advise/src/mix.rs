@@ -99,12 +99,24 @@ impl Mix {
         counted.map(|(times, statement)| Task { shape, statement, weight: each * times as f64 }).collect()
     }
 
-    /// About `total` statements of the shapes that run: one of each, and more by their shares of the time.
+    /// For each shape that runs, its share of the statements to take: half by its weight, and half by its time.
+    fn shares(&self) -> Vec<(usize, f64)> {
+        let running =
+            self.shapes.iter().enumerate().filter_map(|(shape, it)| Some((shape, it.query.weight, it.seconds?)));
+        let (weight, cost) =
+            running.clone().fold((0.0, 0.0), |sum, (_, weight, time)| (sum.0 + weight, sum.1 + weight * time));
+        running.map(|(shape, own, time)| (shape, (own / weight).midpoint(own * time / cost))).collect()
+    }
+
+    /// Of the statements that [`Self::choose`] takes, on the baseline.
+    pub fn mean_seconds(&self) -> f64 {
+        self.shares().into_iter().filter_map(|(shape, share)| Some(share * self.shapes[shape].seconds?)).sum()
+    }
+
+    /// About `total` statements of the shapes that run, and at `least` so many of each.
     pub fn choose(&mut self, half: Half, total: f64, least: usize) -> Vec<Task> {
-        let costs = self.shapes.iter().map(|shape| Some(shape.seconds? * shape.query.weight)).collect_vec();
-        let all: f64 = costs.iter().flatten().sum();
-        let running = costs.iter().enumerate().filter_map(|(shape, cost)| Some((shape, (*cost)?)));
-        running.flat_map(|(shape, cost)| self.tasks(shape, half, ((total * cost / all) as usize).max(least))).collect()
+        let count = |share: f64| ((total * share).round() as usize).max(least);
+        self.shares().into_iter().flat_map(|(shape, share)| self.tasks(shape, half, count(share))).collect()
     }
 
     pub fn choose_for_paper(&mut self) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use layoutbench_predict::{Forecast, Reads};
-use layoutbench_results::{Estimate, Interval, Speedup};
+use layoutbench_results::Estimate;
 use rand::RngExt;
 use rand_pcg::Pcg64;
 use rayon::prelude::*;
@@ -58,23 +58,27 @@ impl Outlook {
     }
 }
 
-/// The gain in time from one outlook to the other, for tables of `scale` times the rows that were observed.
+/// The factor by which the gain in time from one outlook to the other could be off at full size, either way.
 ///
-/// Its interval covers how much the gain varies when the observations are resampled and the guesses are doubted, and a
-/// margin for what no rate describes.
-pub fn gain(sides: [&Outlook; 2], tasks: &[Task], guess: &Timing, observations: &[Observation], scale: f64) -> Speedup {
-    let factor = |timing: Timing| {
-        let [before, after] = sides.map(|side| side.usage(&timing, tasks, Size::Full).seconds);
-        before / after
-    };
+/// It covers how much the gain varies when the observations are resampled and the guesses are doubted, the `misfit` of
+/// the gain that was measured on the part, and a margin for what no rate describes at `scale` times its rows.
+pub fn spread(
+    sides: [&Outlook; 2],
+    tasks: &[Task],
+    guess: &Timing,
+    observations: &[Observation],
+    scale: f64,
+    misfit: f64,
+) -> f64 {
     let resampled = |seed: u128| {
         let mut random = Pcg64::new(seed, 0);
         let drawn = observations.iter().map(|_| observations[random.random_range(0..observations.len())]).collect_vec();
-        factor(guess.varied(|| DOUBT.powf(random.random_range(-1.0..1.0))).calibrated(&drawn)).ln()
+        let timing = guess.varied(|| DOUBT.powf(random.random_range(-1.0..1.0))).calibrated(&drawn);
+        let [before, after] = sides.map(|side| side.usage(&timing, tasks, Size::Full).seconds);
+        (before / after).ln()
     };
     let logarithms: Vec<f64> = (0..RESAMPLES).into_par_iter().map(resampled).collect();
     let error = Estimate::of_logarithms(logarithms).and_then(|estimate| estimate.error()).unwrap_or(0.0);
-    let spread = (2.0 * error * (RESAMPLES as f64).sqrt()).hypot(MARGIN_BY_SCALE * scale.ln()).exp();
-    let factor = factor(guess.calibrated(observations));
-    Speedup { factor, interval: Some(Interval { low: factor / spread, high: factor * spread }) }
+    let deviation = (error * (RESAMPLES as f64).sqrt()).hypot(misfit.ln());
+    (2.0 * deviation).hypot(MARGIN_BY_SCALE * scale.ln()).exp()
 }

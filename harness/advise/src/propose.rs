@@ -19,8 +19,8 @@ use crate::mix::Task;
 /// The columns that layouts are built around: so many at most, each with at least this share of the first one's promise.
 const MOST_KEYS: usize = 4;
 const LEAST_PROMISE: f64 = 0.02;
-/// `None` is the default. Orders are compared in the first two.
-const ROW_GROUPS: [Option<usize>; 6] = [None, Some(16_384), Some(32_768), Some(65_536), Some(524_288), Some(1_048_576)];
+/// `None` is the default. Orders are compared in the first three.
+const ROW_GROUPS: [Option<usize>; 6] = [None, Some(16_384), Some(1_048_576), Some(32_768), Some(65_536), Some(524_288)];
 /// An engine keeps only so much of the footers in memory, and a new process reads them all. So row groups are made
 /// smaller than the default only while the table has at most so many chunks of columns.
 const MOST_CHUNKS: f64 = 50_000.0;
@@ -32,7 +32,7 @@ const MANY_VALUES: u64 = 10_000;
 /// Engines spend longer on opening a smaller partition than on reading it.
 const SMALLEST_PARTITION: f64 = 1_000.0;
 /// So many orders are varied further, and so many layouts get their sizes from rows in their own order.
-const VARIED: usize = 10;
+const VARIED: usize = 24;
 const REFINED: usize = 8;
 
 /// What proposals may change.
@@ -147,7 +147,7 @@ impl Proposer<'_> {
             orders(base, &keys, steps)
         });
         let sized =
-            iproduct!(orders.collect_vec(), &ROW_GROUPS[..2]).map(|(layout, rows)| with_row_groups(&layout, *rows));
+            iproduct!(orders.collect_vec(), &ROW_GROUPS[..3]).map(|(layout, rows)| with_row_groups(&layout, *rows));
         sized.sorted_by_key(|layout| layout.sort_by.len() + layout.cluster_by.len()).collect()
     }
 

@@ -26,8 +26,9 @@ use crate::timing::{Observation, Timing};
 
 /// The layouts in each heat. Each has an engine process, which may be a JVM.
 const HEATS: [usize; 4] = [3, 2, 2, 2];
-/// A part is rewritten at most so often, which keeps all writing below a tenth of its table.
-const MOST_TRIALS_OF_A_PART: usize = 6;
+/// A part is rewritten at most so often for the first answer, and once more for the second. That keeps all writing below
+/// a tenth of a large table.
+const MOST_TRIALS_OF_A_PART: usize = 4;
 /// After the first heat, a layout is raced only if its score on paper is this share of the leader's, or less.
 const PROMISING: f64 = 0.97;
 /// The same for one that would make the table's writers change.
@@ -126,7 +127,7 @@ impl Search<'_> {
             shortlist.retain(|it| is_new(&it.layout) && (is_first || score(it) < bar));
             drop(score);
             let allowed = if table.subject.scale() > 1.0 {
-                MOST_TRIALS_OF_A_PART.saturating_sub(advice.trials.len())
+                (MOST_TRIALS_OF_A_PART + usize::from(scope == Scope::Writers)).saturating_sub(advice.trials.len())
             } else {
                 size
             };

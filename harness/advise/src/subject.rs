@@ -21,7 +21,7 @@ const BYTES_A_SECOND: f64 = 400e6;
 /// A table is rewritten whole if the budget is so many times as long as that takes.
 const REWRITES_IN_BUDGET: f64 = 12.0;
 /// A part has this share of the rows, within these bounds.
-const PART_SHARE: f64 = 1.0 / 80.0;
+const PART_SHARE: f64 = 1.0 / 100.0;
 const PART_ROWS: (f64, f64) = (2e6, 16e6);
 
 pub struct Subject {

@@ -3,7 +3,7 @@
 use layoutbench_predict::Reads;
 use layoutbench_spec::StorageProfile;
 
-const RATES: usize = 11;
+const RATES: usize = 12;
 /// A guess counts for as much as this many executions that spent all their time on its term.
 const TRUST: f64 = 0.5;
 /// A shape's own terms can be far from the guess, as on an engine that takes a second to plan.
@@ -28,6 +28,7 @@ pub struct Observation {
 
 fn amounts(reads: &Reads) -> [f64; RATES] {
     [
+        reads.scans,
         reads.listed_files,
         reads.planned_files,
         reads.files,
@@ -47,8 +48,8 @@ impl Timing {
     pub fn guess(shapes: usize, store: Option<&StorageProfile>) -> Self {
         let request = store.map_or(1e-6, |store| 1e-4 + store.latency.as_secs_f64() / 2.0);
         let byte = 2e-10 + store.and_then(|store| store.bandwidth).map_or(0.0, |rate| 0.5 / rate.as_u64() as f64);
-        let rates = [2e-6, 1.5e-5, 1e-4, 2e-6, 6e-5, 1e-9, 4e-9, byte, 5e-10, 1.2e-9, request];
-        Self { rates, shapes: vec![[2e-3, 5e-9]; shapes] }
+        let rates = [5e-4, 2e-6, 1.5e-5, 1e-4, 2e-6, 6e-5, 1e-9, 4e-9, byte, 5e-10, 1.2e-9, request];
+        Self { rates, shapes: vec![[1e-3, 5e-9]; shapes] }
     }
 
     /// Each term times a factor of its own.

@@ -99,6 +99,11 @@ impl Axis {
         2 * self.sorted.len() as Rank
     }
 
+    /// From the least value to the greatest.
+    pub fn range(&self) -> f64 {
+        self.sorted.first().zip(self.sorted.last()).map_or(0.0, |(first, last)| last - first)
+    }
+
     /// The value at a rank of the sample.
     pub fn number(&self, rank: Rank) -> f64 {
         self.sorted.get(rank as usize / 2).copied().unwrap_or(f64::NAN)

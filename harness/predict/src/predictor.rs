@@ -1,10 +1,9 @@
 //! A table, the scans that some statements make of it, and what those would read under any layout.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use chrono::{DateTime, Datelike};
 use itertools::Itertools;
 use layoutbench_datafusion::{Filter, Scan};
@@ -16,12 +15,12 @@ use layoutbench_tables::{Snapshot, SourceTable};
 use layoutbench_writer::Sizes;
 use rayon::prelude::*;
 
-use crate::axis::{DAY_SECONDS, NULL};
+use crate::axis::{Axis, DAY_SECONDS, NULL};
 use crate::blocks::{Blocks, Cutter, FILE, GROUP, Order, PAGE, positions};
 use crate::reads::{Reads, Touched, Walk};
 use crate::reservoir::Reservoir;
 use crate::sample::Sample;
-use crate::sizes::{self, ColumnSize};
+use crate::sizes::{self, ColumnSize, Narrowed, Sizer};
 use crate::test::Test;
 
 /// A bloom filter takes this much for each value, with the rounding of its size to a power of two.
@@ -31,15 +30,13 @@ const REQUEST_GAP_BYTES: f64 = 1_048_576.0;
 
 pub struct Predictor {
     schema: SchemaRef,
-    reservoir: Arc<Reservoir>,
+    sizer: Sizer,
     sample: Sample,
     groups: Vec<StoredGroup>,
     present: Layout,
     /// By statement.
     scans: Vec<Vec<RankedScan>>,
     skips_pages: bool,
-    /// In the table's own order, by format, codec and the rows of a group.
-    rough_sizes: Mutex<HashMap<(Format, Codec, usize), Vec<ColumnSize>>>,
 }
 
 struct RankedScan {
@@ -109,8 +106,7 @@ impl Predictor {
             })
         };
         let scans = scans.par_iter().map(|scans| scans.iter().map(ranked).collect()).collect::<Result<_>>()?;
-        let (present, rough_sizes) = (present.clone(), Mutex::default());
-        Ok(Self { schema, reservoir, sample, groups, present, scans, skips_pages, rough_sizes })
+        Ok(Self { schema, sizer: Sizer::new(reservoir), sample, groups, present: present.clone(), scans, skips_pages })
     }
 
     pub fn rows(&self) -> f64 {
@@ -118,7 +114,7 @@ impl Predictor {
     }
 
     pub fn keys(&self) -> Vec<Key> {
-        let key = |(position, axis): (usize, &crate::axis::Axis)| {
+        let key = |(position, axis): (usize, &Axis)| {
             let field = self.schema.field(axis.column);
             let order = Order { axes: vec![position], weights: Vec::new() };
             let rows = self.rows() as u64;
@@ -170,48 +166,54 @@ impl Predictor {
         let mut sizes = [u64::MAX, Sizes::of(layout).group.rows, self.page_rows(layout)?];
         let group_rows = usual_rows / usual_rows.div_ceil(sizes[GROUP] as usize);
 
-        let mut rows = positions(&(0..self.reservoir.rows.num_rows()));
-        if precision == Precision::Fine {
-            let ranks = &self.sample.reservoir_ranks;
-            Order { axes: self.axes(&layout.partition_by), weights: Vec::new() }.sort(&mut rows, ranks, 0);
-            rows.par_chunks_mut(usual_rows).for_each(|rows| sizes::arrange(rows, ranks, &order, sizes));
-        }
-        let in_codec = |&codec: &Codec| {
-            let layout = Layout { codec: Some(codec), ..layout.clone() };
-            let mut columns = match precision {
-                Precision::Rough => self.rough_sizes(&layout, &rows, group_rows)?,
-                Precision::Fine => sizes::encoded(&self.reservoir.rows, &rows, group_rows, &layout)?,
-            };
-            let in_folders = layout.partition_by.iter().filter_map(|key| self.schema.index_of(key).ok());
-            in_folders.for_each(|column| columns[column] = ColumnSize::default());
-            anyhow::Ok((layout, columns))
-        };
-        let encodings: Vec<_> = codecs.iter().map(in_codec).try_collect()?;
-        if let (Some(size), Some((_, columns))) = (layout.file_size, encodings.first()) {
-            let rows = size.as_u64() as f64 / columns.iter().map(ColumnSize::total).sum::<f64>();
-            sizes[FILE] = (rows as u64).max(1);
+        let layouts = codecs.iter().map(|&codec| Layout { codec: Some(codec), ..layout.clone() }).collect_vec();
+        if let Some((size, first)) = layout.file_size.zip(layouts.first()) {
+            let row_bytes = self.sizer.rough(first, group_rows)?.iter().map(ColumnSize::total).sum::<f64>();
+            sizes[FILE] = ((size.as_u64() as f64 / row_bytes) as u64).max(1);
         }
         let keys = self.axes(&layout.partition_by);
         let cutter = Cutter { sample: &self.sample, order: &order, sizes, keys: &keys };
         let partitions = sampled.into_iter().map(|rows| cutter.partition(rows)).collect_vec();
         let touched = self.touch_all(&partitions, &self.axes(&layout.bloom_filters));
-        Ok(encodings.iter().map(|(layout, columns)| self.priced(layout, &partitions, &touched, columns)).collect())
+
+        let mut arranged = None;
+        if precision == Precision::Fine {
+            let (ranks, mut rows) = (&self.sample.reservoir_ranks, self.sizer.rows());
+            Order { axes: keys.clone(), weights: Vec::new() }.sort(&mut rows, ranks, 0);
+            rows.par_chunks_mut(usual_rows).for_each(|rows| sizes::arrange(rows, ranks, &order, sizes));
+            arranged = Some(self.sizer.groups(&rows, group_rows, &self.narrowed(&partitions))?);
+        }
+        let in_codec = |layout: &Layout| {
+            let mut columns = match &arranged {
+                Some(groups) => sizes::encode(groups, layout)?,
+                None => self.sizer.rough(layout, group_rows)?,
+            };
+            let in_folders = layout.partition_by.iter().filter_map(|key| self.schema.index_of(key).ok());
+            in_folders.for_each(|column| columns[column] = ColumnSize::default());
+            Ok(self.priced(layout, &partitions, &touched, &columns))
+        };
+        layouts.iter().map(in_codec).collect()
     }
 
-    fn rough_sizes(&self, layout: &Layout, rows: &[u32], group_rows: usize) -> Result<Vec<ColumnSize>> {
-        let key = (layout.format, layout.codec(), group_rows.next_power_of_two());
-        let known = || self.rough_sizes.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(columns) = known().get(&key) {
-            return Ok(columns.clone());
-        }
-        let columns = sizes::encoded(&self.reservoir.rows, rows, key.2, layout)?;
-        known().insert(key, columns.clone());
-        Ok(columns)
+    /// For each axis, the values within the bounds of a usual row group.
+    fn narrowed(&self, partitions: &[Blocks]) -> Vec<Narrowed<'_>> {
+        let groups = partitions.iter().flat_map(|partition| &partition.inner).flat_map(|files| &files.inner);
+        let of_axis = |(position, axis): (usize, &Axis)| {
+            let ranks = groups.clone().map(|it| it.rows * it.bounds[position].width() / it.cuts[position]).sum::<f64>();
+            let share = ranks / self.rows() / f64::from(axis.last_rank() + 1);
+            Narrowed {
+                column: axis.column,
+                ranks: &self.sample.reservoir_ranks[position],
+                values: (axis.distinct * share).max(1.0),
+                is_dense: self.schema.field(axis.column).data_type().is_integer() && 2.0 * axis.distinct > axis.range(),
+            }
+        };
+        self.sample.axes.iter().enumerate().map(of_axis).collect()
     }
 
     fn page_rows(&self, layout: &Layout) -> Result<u64> {
         let plain = Layout { format: layout.format, ..Layout::default() };
-        let one_column = arrow::datatypes::Schema::new(vec![arrow::datatypes::Field::new("_", DataType::Int32, true)]);
+        let one_column = Schema::new(vec![Field::new("_", DataType::Int32, true)]);
         Ok(Encoder::new(&one_column, &[0], &plain)?.template.page_rows())
     }
 
@@ -302,6 +304,7 @@ impl Predictor {
             let values = touched.rows[PAGE] * read.len() as f64;
             let bytes_in = |codecs: &[Codec]| if codecs.contains(&layout.codec()) { bytes } else { 0.0 };
             Reads {
+                scans: touched.read[FILE].min(1.0),
                 listed_files: files,
                 planned_files: touched.listed[FILE],
                 files: touched.read[FILE],

@@ -9,6 +9,8 @@ use crate::test::Test;
 /// What some statements ask of an engine and its storage.
 #[derive(Debug, Clone, Copy, Default, Serialize)]
 pub struct Reads {
+    /// The scans that open any file.
+    pub scans: f64,
     /// All of the table's files.
     pub listed_files: f64,
     /// Those in the partitions that are not skipped.
@@ -37,6 +39,7 @@ impl Reads {
     pub fn plus(self, other: &Self, times: f64) -> Self {
         let sum = |figure: fn(&Self) -> f64| figure(&self) + times * figure(other);
         Self {
+            scans: sum(|it| it.scans),
             listed_files: sum(|it| it.listed_files),
             planned_files: sum(|it| it.planned_files),
             files: sum(|it| it.files),

@@ -8,7 +8,7 @@ use layoutbench_results::Verdict;
 use layoutbench_spec::format::{bytes, counted, seconds};
 
 use super::{commands, tables, words};
-use crate::advice::{Advice, Change, Outcome, TableAdvice};
+use crate::advice::{Advice, Change, TableAdvice};
 
 const METHOD: &str = "Layouts were predicted from a sample of the rows and the footers, and the best few were raced. The \
     race only picks a winner. The gain and its 95% intervals come from later pairs of processes, which ran the baseline \
@@ -50,7 +50,10 @@ pub fn document(advice: &Advice) -> Document {
 }
 
 fn changes(advice: &Advice) -> Option<Chart> {
-    let all = ("all, by their weights", advice.confirmation.as_ref()?.workload);
+    let all = (
+        "all, by their weights",
+        advice.projection.as_ref().map_or(advice.confirmation.as_ref()?.workload, |it| it.workload),
+    );
     let each = advice.queries.iter().filter_map(|query| Some((query.name.as_str(), query.outcome?.change)));
     let entry = |(label, Change { speedup: gain, .. }): (&str, Change)| {
         let color = match gain.verdict() {
@@ -66,9 +69,7 @@ fn changes(advice: &Advice) -> Option<Chart> {
         id: "changes".into(),
         title: "The race's winner against the baseline".into(),
         subtitle: match advice.projection {
-            Some(_) => {
-                "On the part that was raced, and not at full size. From fresh samples, with 95% intervals.".into()
-            }
+            Some(_) => "Projected from a part to the full size, with intervals.".into(),
             None => "From fresh samples, with 95% intervals.".into(),
         },
         plot: Plot::Rows(Rows { rows, panels: vec![Panel { title: String::new(), unit: Unit::Speedup, data }] }),
@@ -98,7 +99,7 @@ fn trials(table: &TableAdvice, baseline: f64, number: usize) -> Chart {
         size(table.part.unwrap_or(table.baseline).bytes),
     );
     let others = table.trials.iter().map(|trial| {
-        let color = if trial.outcome == Outcome::Won && table.chosen.is_some() { BETTER } else { NEUTRAL };
+        let color = if table.chosen.as_ref().is_some_and(|it| it.name == trial.name) { BETTER } else { NEUTRAL };
         let time = trial.seconds.map_or(Datum::new(Mark::Absent, tables::without_time(trial)), time);
         (Row { label: plain(&words::layout(&trial.layout)), color }, time, size(trial.files.bytes))
     });

@@ -36,9 +36,14 @@ pub fn queries(advice: &Advice, most: usize) -> Table {
     let costliest =
         advice.queries.iter().enumerate().sorted_by(|(_, a), (_, b)| cost(b).total_cmp(&cost(a))).take(most);
     let rows = costliest.sorted_by_key(|(position, _)| *position).map(|(_, query)| row(query));
-    let titles = if advice.tables.iter().any(|table| table.part.is_some()) { "Baseline's part" } else { "Baseline" };
-    let [weight, before, after, scanned] = ["Weight", titles, "Winner", "Scanned"].map(Column::number);
-    Table::new([Column::text("Query"), weight, before, after, Column::text("Change"), scanned], rows)
+    let is_raced_in_part = advice.tables.iter().any(|table| table.part.is_some());
+    let [before, change] = match advice.projection {
+        Some(_) => ["Baseline", "Projected change"],
+        None if is_raced_in_part => ["Baseline's part", "Change"],
+        None => ["Baseline", "Change"],
+    };
+    let [weight, before, after, scanned] = ["Weight", before, "Winner", "Scanned"].map(Column::number);
+    Table::new([Column::text("Query"), weight, before, after, Column::text(change), scanned], rows)
 }
 
 /// What the shapes of a log stand for.

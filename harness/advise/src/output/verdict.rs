@@ -16,7 +16,7 @@ pub fn first(advice: &Advice) -> Finding {
     let baseline = if all_converted { "plain Parquet" } else { "the present layout" };
     let storage = advice.storage.as_ref().map_or(String::new(), |profile| format!(" with simulated {}", name(profile)));
     let on = format!("on {}{storage}", name(&advice.engine));
-    let measured = advice.confirmation.as_ref().filter(|_| advice.measured_weight >= LEAST_MEASURED_WEIGHT);
+    let measured = advice.confirmation.as_ref();
     let headline = match (advice.verdict, measured) {
         (Verdict::Rewrite, Some(measured)) => {
             let tables = names(advice.tables.iter().filter(|table| table.chosen.is_some()).map(|table| &table.name));

@@ -89,17 +89,12 @@ fn worse(advice: &Advice) -> Finding {
 }
 
 fn worsening(query: &str, outcome: &ShapeChange) -> String {
-    let ShapeChange { change, scanned_bytes, projected_seconds, projected_bytes } = outcome;
-    let [before, after] = [change.before_seconds, change.after_seconds].map(seconds);
-    let mut sentence = format!("{query} goes from {before} to {after}: {}.", speedup::verdict(&change.speedup));
-    if let Some([before, after]) = scanned_bytes.map(|it| it.map(bytes)) {
-        sentence += &format!(" It reads {after} in place of {before}.");
-    }
-    if let Some((time, read)) = projected_seconds.zip(*projected_bytes) {
-        let (time, read) = (time.map(seconds).join(" to "), read.map(bytes).join(" to "));
-        sentence += &format!(" That is on the part. At full size it is predicted to go from {time}, and from {read}.");
-    }
-    sentence
+    let ShapeChange { change, scanned_bytes, is_projected } = outcome;
+    let time = [change.before_seconds, change.after_seconds].map(seconds).join(" to ");
+    let goes = if *is_projected { "is projected to go" } else { "goes" };
+    let read =
+        scanned_bytes.map(|it| it.map(bytes)).map(|[before, after]| format!(" It reads {after} in place of {before}."));
+    format!("{query} {goes} from {time}: {}.{}", speedup::verdict(&change.speedup), read.unwrap_or_default())
 }
 
 fn cost(cost: &Cost) -> Finding {
