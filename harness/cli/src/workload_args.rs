@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use layoutbench_runner::Plan;
-use layoutbench_spec::{Builtins, Workload, WorkloadFile, parse_scale, unknown};
+use layoutbench_spec::{Builtins, Growth, Workload, WorkloadFile, parse_scale, unknown};
 
 use crate::output::Output;
 use crate::progress;
@@ -19,6 +19,9 @@ pub struct WorkloadArgs {
     /// The dataset's scale: 1 is a gigabyte of TPC-DS, ten million events, or all of your own rows [default: the workload's]
     #[arg(long, value_name = "N", value_parser = parse_scale)]
     scale: Option<f64>,
+    /// What a larger scale adds: more `rows` over the same dates, or a longer `history` [default: the workload's]
+    #[arg(long, value_name = "KIND")]
+    growth: Option<Growth>,
     /// Only these of the workload's engines
     #[arg(long, value_delimiter = ',', value_name = "NAMES")]
     engines: Vec<String>,
@@ -40,6 +43,7 @@ impl WorkloadArgs {
         let mut file = WorkloadFile::open(&self.workload, builtins)?;
         let workload = &mut file.workload;
         workload.scale = self.scale.unwrap_or(workload.scale);
+        workload.growth = self.growth.unwrap_or(workload.growth);
         if let Some(name) = self.engines.iter().find(|name| !workload.engines.contains_key(*name)) {
             return Err(unknown("engine", name, workload.engines.keys())
                 .context("--engines picks among those under the workload's `engines`, so add it there"));

@@ -1,18 +1,22 @@
 use std::collections::HashMap;
 
 use arrow::array::{Array, AsArray, RecordBatch};
-use arrow::compute::{concat_batches, max, min};
+use arrow::compute::{cast, concat_batches, max, min};
 use arrow::datatypes::{DataType, Date32Type, Int32Type, Int64Type, TimestampMicrosecondType};
-use layoutbench_datasets::open;
+use layoutbench_datasets::open_tables;
 use layoutbench_formats::Fingerprint;
-use layoutbench_spec::Builtins;
+use layoutbench_spec::{Builtins, Growth};
 use layoutbench_tables::{Source, SourceTable};
 
 /// Also takes the text of a dataset file.
 fn try_open(dataset: &'static str, scale: f64) -> anyhow::Result<Box<dyn Source>> {
+    try_grow(dataset, scale, Growth::Rows)
+}
+
+fn try_grow(dataset: &'static str, scale: f64, growth: Growth) -> anyhow::Result<Box<dyn Source>> {
     let files = [("tpcds", "{generator: tpcds, dates: {inventory: inv_date_sk}}"), ("own", dataset)];
     let builtins: Builtins = files.into_iter().map(|(name, text)| (format!("datasets/{name}.yaml"), text)).collect();
-    open(if dataset.contains(':') { "own" } else { dataset }, scale, &builtins)
+    open_tables(if dataset.contains(':') { "own" } else { dataset }, scale, growth, &builtins, &[])
 }
 
 fn rows(source: &dyn Source, table: &SourceTable) -> RecordBatch {
@@ -79,6 +83,42 @@ fn the_seed_decides_the_events_and_their_identity() {
     assert_ne!(first, second);
     let [first, second] = definitions.map(|definition| try_open(definition, 1.0).unwrap().identity());
     assert_ne!(first, second);
+}
+
+#[test]
+fn a_longer_history_of_events_ends_in_the_same_rows() {
+    let definition = "{generator: events, rows: 20000, days: 20}";
+    let sources = [0.25, 1.0, 2.5].map(|scale| try_grow(definition, scale, Growth::History).unwrap());
+    assert_ne!(sources[1].identity(), try_open(definition, 1.0).unwrap().identity());
+    let [short, usual, long] = sources.map(|source| rows(&*source, &source.tables()[0]));
+    assert_eq!(usual, events(definition));
+    for (rows, days) in [(short, 5), (long, 50)] {
+        assert_eq!(rows.num_rows(), 1000 * days as usize);
+        let dates = rows["event_date"].as_primitive::<Date32Type>();
+        assert_eq!((min(dates), max(dates)), (Some(19_743 - days), Some(19_742)));
+        assert!(rows["arrival_time"].as_primitive::<TimestampMicrosecondType>().values().is_sorted());
+        assert_eq!(rows.slice(rows.num_rows() - 3000, 3000), usual.slice(17_000, 3000));
+    }
+}
+
+#[test]
+fn a_history_of_tpcds_repeats_the_facts_back_in_time() {
+    let source = try_grow("tpcds", 1.5, Growth::History).unwrap();
+    let table = |name| source.tables().iter().find(|table| table.name == name).unwrap();
+    assert_eq!(table("item").rows, 18_000);
+    let first_batch = |chunk| source.chunk(table("store_sales"), chunk).unwrap().next().unwrap().unwrap();
+    let [older, newer] = [0, table("store_sales").chunks / 2].map(first_batch);
+    let range = |rows: &RecordBatch, name: &str| {
+        let values = cast(&rows[name], &DataType::Int64).unwrap();
+        let values = values.as_primitive::<Int64Type>();
+        min(values).unwrap()..=max(values).unwrap()
+    };
+    let [older_days, newer_days] = [&older, &newer].map(|rows| range(rows, "ss_sold_date_sk"));
+    assert!(*older_days.start() >= 2_450_816 - 914 && *older_days.end() < 2_450_816, "{older_days:?}");
+    assert!(*newer_days.start() >= 2_450_816 && *newer_days.end() <= 2_452_642, "{newer_days:?}");
+    assert!(*range(&older, "ss_ticket_number").start() > 240_000);
+    assert!((0.4..0.65).contains(&(older.num_rows() as f64 / newer.num_rows() as f64)));
+    assert!(format!("{:#}", try_grow("tpcds", 21.0, Growth::History).err().unwrap()).contains("starts in 1900"));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use layoutbench_lake::is_catalog_url;
-use layoutbench_spec::{read_text, yaml};
+use layoutbench_spec::{Growth, read_text, yaml};
 use layoutbench_storage::split_scheme;
 use layoutbench_tables::{Batches, Input, Snapshot, Source, SourceTable};
 
@@ -93,6 +93,11 @@ impl Dataset {
 
     /// Reads footers and scans text. A `scale` below 1 takes that share of the large tables' rows.
     pub fn open(self, scale: f64) -> Result<OwnData> {
+        self.open_at(scale, Growth::Rows)
+    }
+
+    /// As [`Self::open`]. The share of a history is its newest days.
+    pub fn open_at(self, scale: f64, growth: Growth) -> Result<OwnData> {
         ensure!(
             scale <= 1.0,
             "your own data cannot be scaled up to {scale}: a scale below 1 takes a sample of it, and `capacity` predicts \
@@ -112,7 +117,7 @@ impl Dataset {
             notes.extend(own_notes.into_iter().map(|note| format!("table `{name}`: {note}")));
         }
         if scale < 1.0 {
-            notes.push(sample(&mut tables, scale)?);
+            notes.push(sample(&mut tables, scale, growth)?);
         }
         let describe =
             |table: &OwnTable| table.describe(self.has_one_table).with_context(|| format!("table `{}`", table.name));
@@ -147,12 +152,12 @@ fn defined_tables(file: &Path) -> Result<Vec<(String, Options)>> {
 }
 
 /// Small tables stay whole, since a join of two samples would lose most of its matches. Returns what was done.
-fn sample(tables: &mut [OwnTable], share: f64) -> Result<String> {
+fn sample(tables: &mut [OwnTable], share: f64, growth: Growth) -> Result<String> {
     let largest = tables.iter().map(OwnTable::rows).max().unwrap_or(0);
     let (mut sampled, mut whole) = (Vec::new(), Vec::new());
     for table in tables {
         if table.options.sample.unwrap_or(table.rows() * SMALL_TABLE_RATIO >= largest) {
-            table.share = share;
+            table.shrink(share, growth).with_context(|| format!("table `{}`", table.name))?;
             sampled.push(format!("`{}`", table.name));
         } else {
             whole.push(format!("`{}`", table.name));
@@ -160,7 +165,11 @@ fn sample(tables: &mut [OwnTable], share: f64) -> Result<String> {
     }
     ensure!(!sampled.is_empty(), "the scale {share} would shrink no table; set `sample: true` for one");
     let rest = if whole.is_empty() { String::new() } else { format!(", and all of {}", whole.join(", ")) };
-    Ok(format!("scale {share} takes that share of the rows of {}{rest}", sampled.join(", ")))
+    let part = match growth {
+        Growth::Rows => "that share of the rows",
+        Growth::History => "the newest share of the days",
+    };
+    Ok(format!("scale {share} takes {part} of {}{rest}", sampled.join(", ")))
 }
 
 impl OwnData {

@@ -16,6 +16,7 @@ mod logged;
 mod part;
 mod piece;
 mod present;
+mod recent;
 mod row_size;
 mod table;
 mod text;

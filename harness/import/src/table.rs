@@ -11,7 +11,7 @@ use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use itertools::Itertools;
 use layoutbench_formats::reader::LONG_TEXT_BYTES;
 use layoutbench_formats::types::{is_same_name, position_of};
-use layoutbench_spec::unknown;
+use layoutbench_spec::{Growth, unknown};
 use layoutbench_storage as storage;
 use layoutbench_storage::{DataFile, Stamp};
 use layoutbench_tables::snapshot::keys::{self, Key};
@@ -27,6 +27,7 @@ use crate::definition::Options;
 use crate::find::Found;
 use crate::logged::LiveRows;
 use crate::piece::{Contents, Piece, PieceReader, chunks};
+use crate::recent::Recent;
 use crate::text::Text;
 
 pub struct InputFile {
@@ -41,8 +42,10 @@ pub struct OwnTable {
     pub name: String,
     pub options: Options,
     pub schema: SchemaRef,
-    /// The share of the rows that chunks keep.
-    pub share: f64,
+    /// The share of the rows, or of the days, that chunks keep.
+    share: f64,
+    /// Those days.
+    recent: Option<Recent>,
     pub files: Vec<InputFile>,
     pub pieces: Vec<Piece>,
     pub chunks: Vec<Range<usize>>,
@@ -106,12 +109,40 @@ impl OwnTable {
         let (schema, chunks, digest) =
             (Arc::new(Schema::new(fields)), chunks(pieces.iter().map(|piece| piece.bytes)), digest(&options, &files)?);
         let name = name.to_owned();
-        Ok(Self { name, options, schema, share: 1.0, files, pieces, chunks, snapshot: None, keys, reader, digest })
+        Ok(Self {
+            name,
+            options,
+            schema,
+            share: 1.0,
+            recent: None,
+            files,
+            pieces,
+            chunks,
+            snapshot: None,
+            keys,
+            reader,
+            digest,
+        })
     }
 
     /// In the files, before any sampling.
     pub fn rows(&self) -> u64 {
         self.pieces.iter().map(|piece| piece.rows).sum()
+    }
+
+    /// Keeps a `share` of the rows, or of a history's days, which takes a scan of the table.
+    pub fn shrink(&mut self, share: f64, growth: Growth) -> Result<()> {
+        self.share = share;
+        if growth == Growth::History {
+            let date = self.date_column(true)?.context(
+                "`growth: history` needs its date column: name one as the table's `date` in a dataset file, or keep \
+                 the table whole with `sample: false`",
+            )?;
+            let read = |piece| self.piece(piece, &self.schema);
+            let recent = Recent::find(self.schema.index_of(date)?, share, self.pieces.len(), read);
+            self.recent = Some(recent.with_context(|| format!("`{date}`"))?);
+        }
+        Ok(())
     }
 
     pub fn identity(&self) -> String {
@@ -121,22 +152,29 @@ impl OwnTable {
             if self.share < 1.0 && has_long_rows { format!(" of {} chunks", self.chunks.len()) } else { String::new() };
         let is_annotated = self.schema.fields().iter().any(|field| !field.metadata().is_empty());
         let annotated = if is_annotated { ", with its logical types" } else { "" };
-        format!("{} from files {:016x}, scale {}{chunks}{annotated}", self.name, self.digest, self.share)
+        let days = self.recent.as_ref().map(|recent| format!(", from day {}", recent.first_day)).unwrap_or_default();
+        format!("{} from files {:016x}, scale {}{chunks}{annotated}{days}", self.name, self.digest, self.share)
+    }
+
+    /// The declared one, or with `or_only` the only column of dates.
+    fn date_column(&self, or_only: bool) -> Result<Option<&String>> {
+        let fields = self.schema.fields();
+        let dates =
+            fields.iter().filter(|field| matches!(field.data_type(), DataType::Date32 | DataType::Timestamp(..)));
+        match &self.options.date {
+            Some(name) if fields.find(name).is_none() => {
+                Err(unknown("column", name, fields.iter().map(|field| field.name())).context("date"))
+            }
+            Some(name) => Ok(Some(name)),
+            None if or_only => Ok(dates.exactly_one().ok().map(|field| field.name())),
+            None => Ok(None),
+        }
     }
 
     /// A table that `is_alone` in its dataset and has just one column of dates need not declare it.
     pub fn describe(&self, is_alone: bool) -> Result<SourceTable> {
-        let fields = self.schema.fields();
-        let dates =
-            fields.iter().filter(|field| matches!(field.data_type(), DataType::Date32 | DataType::Timestamp(..)));
-        let date = match &self.options.date {
-            Some(name) if fields.find(name).is_none() => {
-                return Err(unknown("column", name, fields.iter().map(|field| field.name())).context("date"));
-            }
-            Some(name) => Some(name),
-            None => dates.exactly_one().ok().filter(|_| is_alone).map(|field| field.name()),
-        };
-        let rows = (self.rows() as f64 * self.share).round() as u64;
+        let date = self.date_column(is_alone)?;
+        let rows = self.recent.as_ref().map_or((self.rows() as f64 * self.share).round() as u64, |recent| recent.rows);
         let table = SourceTable::new(&self.name, self.schema.clone(), rows, self.chunks.len());
         Ok(SourceTable { date_column: date.cloned(), ..table })
     }
@@ -147,7 +185,12 @@ impl OwnTable {
         for piece in self.chunks[index].clone() {
             for batch in self.piece(piece, &self.schema)? {
                 batches.push(if self.share < 1.0 {
-                    let kept = (0..batch.num_rows()).map(|_| random.random_bool(self.share)).collect_vec();
+                    let by_date = match &self.recent {
+                        Some(recent) => recent.holds(&batch)?,
+                        None => vec![None; batch.num_rows()],
+                    };
+                    let or_by_chance = |kept: Option<bool>| kept.unwrap_or_else(|| random.random_bool(self.share));
+                    let kept = by_date.into_iter().map(or_by_chance).collect_vec();
                     filter_record_batch(&batch, &BooleanArray::from(kept))?
                 } else {
                     batch

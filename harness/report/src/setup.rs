@@ -22,7 +22,7 @@ pub fn facts(analysis: &Analysis) -> Vec<String> {
 }
 
 fn dataset(analysis: &Analysis) -> String {
-    format!("{} at scale {}", analysis.record.workload.dataset, analysis.record.workload.scale)
+    analysis.record.workload.data_title()
 }
 
 /// What the findings' numbers are.

@@ -44,8 +44,8 @@ impl Plan {
         let mut suite = file.suite(builtins)?;
         let history = file.at(&["queries"], History::read(&suite.log_files))?;
         let named = names::wanted_tables(&workload, &suite, &history);
-        let source =
-            file.at(&["dataset"], layoutbench_datasets::open_tables(&dataset, workload.scale, builtins, &named))?;
+        let source = layoutbench_datasets::open_tables(&dataset, workload.scale, workload.growth, builtins, &named);
+        let source = file.at(&["dataset"], source)?;
         file.at(&["queries"], suite.localize(&mut names::catalog(&workload, &*source)))?;
         if !suite.log_files.is_empty() {
             let (usable, local) = (names::catalog_for_logs(&workload, &*source), names::catalog(&workload, &*source));

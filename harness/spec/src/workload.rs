@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::list::{map, names_or_map, one_or_many};
-use crate::{Capacity, EngineOptions, Layout, Storage, Variant};
+use crate::{Capacity, EngineOptions, Growth, Layout, Storage, Variant};
 
 pub(crate) const MAX_RUNS: u32 = 1_000_000;
 
@@ -32,6 +32,9 @@ pub struct Workload {
     /// The dataset's scale: 1 is a gigabyte of TPC-DS, ten million events, or all of your own rows.
     #[cfg_attr(feature = "schema", schemars(extend("exclusiveMinimum" = 0)))]
     pub scale: f64,
+    /// What a larger scale adds: more `rows` over the same dates, which is the default, or a longer `history`.
+    #[serde(skip_serializing_if = "Growth::is_rows")]
+    pub growth: Growth,
     /// The tables to generate; those that the queries use when empty.
     #[serde(deserialize_with = "one_or_many")]
     #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::names"))]
@@ -89,6 +92,7 @@ impl Default for Workload {
             description: None,
             dataset: String::new(),
             scale: 1.0,
+            growth: Growth::Rows,
             tables: Vec::new(),
             layouts: IndexMap::from([("flat".to_owned(), Layout::default())]),
             engines: IndexMap::from([("datafusion".to_owned(), EngineOptions::default())]),
@@ -108,6 +112,14 @@ impl Default for Workload {
 }
 
 impl Workload {
+    /// The dataset and its size, for a report.
+    pub fn data_title(&self) -> String {
+        match self.growth {
+            Growth::Rows => format!("{} at scale {}", self.dataset, self.scale),
+            Growth::History => format!("{} with a history of scale {}", self.dataset, self.scale),
+        }
+    }
+
     /// Whether the number of samples is fixed, and not left to a budget and a precision.
     pub fn has_fixed_runs(&self) -> bool {
         (self.runs.is_some() || self.rounds.is_some()) && self.budget.is_none() && self.precision.is_none()

@@ -4,7 +4,7 @@ use anyhow::Result;
 use comfy_table::{CellAlignment, Table};
 use layoutbench_generate::{Gathered, write_layouts, write_shard};
 use layoutbench_spec::format::{bytes, count, list};
-use layoutbench_spec::{Builtins, Layout, parse_scale};
+use layoutbench_spec::{Builtins, Growth, Layout, parse_scale};
 use layoutbench_tables::Manifest;
 use layoutbench_tables::shard::Shard;
 use serde_json::json;
@@ -27,6 +27,9 @@ pub struct Args {
     /// The dataset's scale: 1 is a gigabyte of TPC-DS, ten million events, or all of your own rows
     #[arg(long, value_name = "N", default_value_t = 1.0, value_parser = parse_scale)]
     scale: f64,
+    /// What a larger scale adds: more `rows` over the same dates, or a longer `history`
+    #[arg(long, value_name = "KIND", default_value = "rows")]
+    growth: Growth,
     /// Tables to write [default: all]
     #[arg(long, value_delimiter = ',', value_name = "NAMES")]
     tables: Vec<String>,
@@ -41,7 +44,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, builtins: &Builtins) -> Result<Ending> {
-        let open = || layoutbench_datasets::open_tables(&self.dataset, self.scale, builtins, &self.tables);
+        let open = || layoutbench_datasets::open_tables(&self.dataset, self.scale, self.growth, builtins, &self.tables);
         let source = progress::during("Opening", open)?;
         let bar = progress::bar("Generating");
         let Gathered { whole, missing } = match self.shard {

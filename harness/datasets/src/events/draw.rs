@@ -1,5 +1,7 @@
 //! The distributions of the events. They use only arithmetic that gives the same bits on every machine.
 
+use std::ops::Range;
+
 use rand::RngExt;
 use rand_pcg::Pcg64;
 
@@ -52,44 +54,49 @@ pub struct Event {
 
 pub struct Shop {
     start: i64,
+    /// From `start` to the midnight before the first arrival.
+    opening: i64,
     late: f64,
     /// A day in slices of equal traffic, each with its start and its length.
     slices: Vec<(i64, i64)>,
     slices_per_row: f64,
-    last_slice: usize,
+    last_slice: i64,
     cities: Vec<&'static str>,
 }
 
 impl Shop {
-    pub fn new(definition: &Definition, rows: u64) -> Self {
+    /// The positions from 0 to the end fill the definition's days.
+    pub fn new(definition: &Definition, positions: &Range<i64>) -> Self {
         let slices_of = |(hour, count): (i64, usize)| {
             let length = HOUR / count as i64;
             (0..count as i64).map(move |slice| (hour * HOUR + slice * length, length))
         };
         let slices: Vec<_> = (0..).zip(TRAFFIC).flat_map(slices_of).collect();
         let all_slices = slices.len() * definition.days as usize;
-        Self {
+        let shop = Self {
+            opening: 0,
             start: i64::from(definition.start.to_epoch_days()) * DAY,
             late: definition.late,
             slices,
-            slices_per_row: all_slices as f64 / rows as f64,
-            last_slice: all_slices - 1,
+            slices_per_row: all_slices as f64 / positions.end as f64,
+            last_slice: all_slices as i64 - 1,
             cities: CITIES.split(',').collect(),
-        }
+        };
+        Self { opening: shop.arrival(positions.start as f64).div_euclid(DAY) * DAY, ..shop }
     }
 
     /// A customer always has the same city, and an item the same category and price.
-    pub fn event(&self, row: u64, random: &mut Pcg64) -> Event {
+    pub fn event(&self, row: i64, random: &mut Pcg64) -> Event {
         let arrival = self.arrival(row as f64 + random.random::<f64>());
         let longest_delay = if random.random::<f64>() < self.late { 2 * DAY } else { 5 * SECOND };
         // Nothing happened before the first day, so early events cannot be as late.
-        let delay = skewed::<3>(random.random(), longest_delay.min(arrival + 1) as u64) as i64;
+        let delay = skewed::<3>(random.random(), longest_delay.min(arrival - self.opening + 1).max(0) as u64) as i64;
         let customer = shuffled(skewed::<2>(random.random(), CUSTOMERS), CUSTOMERS);
         let item = shuffled(skewed::<4>(random.random(), ITEMS), ITEMS);
         let quantity = 1 + skewed::<3>(random.random(), 9) as i32;
         let price = 99 + skewed::<3>(trait_of(item, 1), 50_000) as i32;
         Event {
-            id: row as i64 + 1,
+            id: row + 1,
             time: self.start + arrival - delay,
             arrival: self.start + arrival,
             customer: customer as i64 + 1,
@@ -104,10 +111,11 @@ impl Shop {
     /// The microseconds from the start at which this position in the stream arrives.
     fn arrival(&self, position: f64) -> i64 {
         let place = position * self.slices_per_row;
-        let slice = (place as usize).min(self.last_slice);
-        let (start, length) = self.slices[slice % self.slices.len()];
+        let slice = (place.floor() as i64).min(self.last_slice);
+        let slices_per_day = self.slices.len() as i64;
+        let (start, length) = self.slices[slice.rem_euclid(slices_per_day) as usize];
         let within = ((place - slice as f64) * length as f64) as i64;
-        (slice / self.slices.len()) as i64 * DAY + start + within.min(length - 1)
+        slice.div_euclid(slices_per_day) * DAY + start + within.min(length - 1)
     }
 }
 

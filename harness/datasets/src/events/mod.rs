@@ -2,6 +2,7 @@
 
 mod draw;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -11,6 +12,7 @@ use arrow::array::{
 use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
 use chrono::{Datelike, NaiveDate};
 use draw::{DAY, Event, HOUR, Shop};
+use layoutbench_spec::Growth;
 use layoutbench_tables::{Batches, Source, SourceTable};
 use rand_pcg::Pcg64;
 use serde::Deserialize;
@@ -18,7 +20,8 @@ use serde::de::IgnoredAny;
 
 use crate::CHUNK_ROWS;
 
-const BATCH_ROWS: u64 = 4096;
+const BATCH_ROWS: i64 = 4096;
+const CHUNK: i64 = CHUNK_ROWS as i64;
 const MAX_ROWS: f64 = 1e12;
 const MAX_DAYS: u32 = 36_500;
 
@@ -46,25 +49,38 @@ impl Default for Definition {
 
 pub struct Events {
     definition: Definition,
+    growth: Growth,
+    /// Positions in the stream. The definition's first day starts at 0, so a longer history starts below it.
+    positions: Range<i64>,
     shop: Shop,
     table: SourceTable,
 }
 
 impl Events {
-    pub fn new(definition: Definition, scale: f64) -> Result<Self> {
+    pub fn new(definition: Definition, scale: f64, growth: Growth) -> Result<Self> {
         let rows = (definition.rows as f64 * scale).round();
         ensure!((1.0..=MAX_ROWS).contains(&rows), "rows times scale must be from 1 to {MAX_ROWS}, not {rows}");
         ensure!((1..=MAX_DAYS).contains(&definition.days), "days must be from 1 to {MAX_DAYS}");
         ensure!((1900..=2100).contains(&definition.start.year()), "start must be in the years 1900 to 2100");
         ensure!((0.0..=1.0).contains(&definition.late), "late is a share, so it must be from 0 to 1");
-        let rows = rows as u64;
+        let end = match growth {
+            Growth::Rows => rows as i64,
+            Growth::History => {
+                ensure!(definition.rows as f64 <= MAX_ROWS, "rows must be at most {MAX_ROWS}");
+                let days = f64::from(definition.days) * scale;
+                ensure!(days <= MAX_DAYS.into(), "days times scale must be at most {MAX_DAYS}, not {days}");
+                definition.rows as i64
+            }
+        };
+        let positions = end - rows as i64..end;
+        let chunks = (end - 1).div_euclid(CHUNK) - positions.start.div_euclid(CHUNK) + 1;
         let table = SourceTable {
             date_column: Some("event_date".to_owned()),
             hour_column: Some("event_hour".to_owned()),
             arrival_column: Some("arrival_time".to_owned()),
-            ..SourceTable::new("events", Arc::new(schema()), rows, rows.div_ceil(CHUNK_ROWS) as usize)
+            ..SourceTable::new("events", Arc::new(schema()), rows as u64, chunks as usize)
         };
-        Ok(Self { shop: Shop::new(&definition, rows), definition, table })
+        Ok(Self { shop: Shop::new(&definition, &positions), definition, growth, positions, table })
     }
 
     fn batch(&self, events: &[Event]) -> Result<RecordBatch> {
@@ -90,7 +106,11 @@ impl Events {
 impl Source for Events {
     fn identity(&self) -> String {
         let Definition { seed, start, days, late, .. } = self.definition;
-        format!("{} events in {days} days from {start}, late {late}, seed {seed}", self.table.rows)
+        let usual = format!("{} events in {days} days from {start}, late {late}, seed {seed}", self.positions.end);
+        match self.growth {
+            Growth::Rows => usual,
+            Growth::History => format!("a history of {} events that ends as {usual}", self.table.rows),
+        }
     }
 
     fn tables(&self) -> &[SourceTable] {
@@ -98,11 +118,15 @@ impl Source for Events {
     }
 
     fn chunk(&self, _: &SourceTable, index: usize) -> Result<Batches<'_>> {
-        let first = index as u64 * CHUNK_ROWS;
-        let end = self.table.rows.min(first + CHUNK_ROWS);
+        let chunk = self.positions.start.div_euclid(CHUNK) + index as i64;
+        let (first, end) = (self.positions.start.max(chunk * CHUNK), self.positions.end.min((chunk + 1) * CHUNK));
         let mut random = Pcg64::new(self.definition.seed.into(), 0);
         // Each chunk has its own stretch of one sequence.
-        random.advance((index as u128) << 32);
+        random.advance((chunk as u128) << 32);
+        // A history can start inside a chunk, whose later events must be those of every other scale.
+        for skipped in chunk * CHUNK..first {
+            self.shop.event(skipped, &mut random);
+        }
         Ok(Box::new((first..end).step_by(BATCH_ROWS as usize).map(move |start| {
             let rows = start..end.min(start + BATCH_ROWS);
             self.batch(&rows.map(|row| self.shop.event(row, &mut random)).collect::<Vec<_>>())

@@ -3,6 +3,7 @@ mod catalog;
 mod csv_files;
 mod drift;
 mod folders;
+mod history;
 mod json_files;
 mod parts;
 mod spreadsheets;

@@ -11,7 +11,7 @@ pub use encode::{Block, Records};
 use itertools::Itertools;
 pub use layoutbench_import::RowPlace as Span;
 use layoutbench_import::{CsvRows, RowParser};
-use layoutbench_spec::{Builtins, unknown};
+use layoutbench_spec::{Builtins, Growth, unknown};
 use layoutbench_tables::{Source, SourceTable};
 
 /// A dataset's table, which says what records hold.
@@ -23,7 +23,8 @@ pub struct Schema {
 
 impl Schema {
     pub fn open(dataset: &str, table: Option<&str>, scale: f64, builtins: &Builtins) -> Result<Self> {
-        let source = layoutbench_datasets::open_tables(dataset, scale, builtins, table.map(str::to_owned).as_slice())?;
+        let wanted = table.map(str::to_owned);
+        let source = layoutbench_datasets::open_tables(dataset, scale, Growth::Rows, builtins, wanted.as_slice())?;
         let (tables, names) = (source.tables().iter(), || source.tables().iter().map(|table| &table.name));
         let table = match table {
             Some(name) => {

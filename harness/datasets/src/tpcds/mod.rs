@@ -1,5 +1,7 @@
 //! The 24 tables of TPC-DS, with the rows that `dsdgen` gives.
 
+mod history;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -7,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use arrow::array::{RecordBatch, RecordBatchReader};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+pub use history::History;
 use layoutbench_spec::unknown;
 use layoutbench_tables::{Batches, Source, SourceTable};
 use serde::Deserialize;
