@@ -52,7 +52,8 @@ impl Reading {
     }
 }
 
-/// The state before one query.
+/// The state before one query, or before a stretch of overlapping ones.
+#[derive(Clone)]
 pub struct Watch {
     machine: Reading,
     pids: Vec<u32>,

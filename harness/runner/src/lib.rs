@@ -23,4 +23,4 @@ pub use live::LiveEngines;
 pub use meter_command::meter_command;
 pub use plan::Plan;
 pub use sampling::{take_fixed_runs, take_samples};
-pub use study::{Overlap, Slot, Study};
+pub use study::{Overlap, Slot, Study, Usage};

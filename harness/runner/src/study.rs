@@ -20,7 +20,7 @@ use layoutbench_protocol::Rows;
 use layoutbench_results::{Config, Run, Sample, Shortfall, Status};
 use layoutbench_session::{Fault, Session, interrupt, unless_fault};
 use layoutbench_spec::Cache;
-pub use overlap::Overlap;
+pub use overlap::{Overlap, Usage};
 use spare::Spares;
 
 use crate::contention::Monitor;

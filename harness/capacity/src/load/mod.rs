@@ -21,7 +21,7 @@ use driver::{Done, Live, drive};
 pub use figures::Figures;
 use itertools::Itertools;
 use layoutbench_results::{Cells, Config, Run, Status};
-use layoutbench_runner::{Slot, Study, take_fixed_runs};
+use layoutbench_runner::{Plan, Slot, Study, take_fixed_runs};
 use layoutbench_session::Fault;
 use layoutbench_spec::{Cache, LoadStudy};
 pub use search::{Limit, rising};
@@ -45,14 +45,19 @@ pub fn contestants(run: &Run) -> (Vec<usize>, Vec<usize>) {
 
 pub fn run(bench: &mut Bench, settings: &LoadStudy) -> Result<()> {
     let plan = bench.planner.plan(|workload| workload.cache = Cache::Warm)?;
-    let Some(mut study) = bench.open(FOLDER, plan)? else { return Ok(()) };
+    run_in(bench, settings, plan, FOLDER)
+}
+
+/// Loads the configurations of a warm `plan`. The run and the steps go to the subfolder `folder`.
+pub fn run_in(bench: &mut Bench, settings: &LoadStudy, plan: Plan, folder: &str) -> Result<()> {
+    let Some(mut study) = bench.open(folder, plan)? else { return Ok(()) };
     take_fixed_runs(std::slice::from_mut(&mut study), bench.progress)?;
     let (configs, queries) = contestants(study.run());
     bench.progress.set_length(configs.len() as u64);
     bench.progress.reset();
     for config in configs {
         let config = study.plan().configs[config].clone();
-        let mut steps = Steps { bench, study: &mut study, settings, config, queries: &queries, engine: None };
+        let mut steps = Steps { bench, study: &mut study, settings, folder, config, queries: &queries, engine: None };
         search::sweep(settings, |load, confirms| steps.figures(load, confirms))?;
         bench.progress.inc(1);
     }
@@ -64,6 +69,7 @@ struct Steps<'a, 'b> {
     bench: &'a mut Bench<'b>,
     study: &'a mut Study,
     settings: &'a LoadStudy,
+    folder: &'a str,
     config: Config,
     queries: &'a [usize],
     /// The warm engine, and how many queries it has had at once. One that has failed may still be busy, so it goes.
@@ -73,13 +79,15 @@ struct Steps<'a, 'b> {
 impl Steps<'_, '_> {
     /// Takes a step, unless an interrupted study has.
     fn figures(&mut self, load: Load, confirms: bool) -> Result<Figures> {
-        let steps = &self.bench.folder.record.steps;
-        let new = Step { number: steps.len() + 1, config: self.config.clone(), load, confirms, started: Utc::now() };
-        let step =
-            match steps.iter().find(|step| (&step.config, step.load, step.confirms) == (&new.config, load, confirms)) {
-                Some(step) => step.clone(),
-                None => self.take(new)?,
-            };
+        let steps = self.bench.folder.record.steps.iter().filter(|step| step.folder == self.folder).collect_vec();
+        let new = Step { confirms, ..Step::new(steps.len() + 1, self.config.clone(), load, self.folder) };
+        let step = match steps
+            .into_iter()
+            .find(|step| (&step.config, step.load, step.confirms) == (&new.config, load, confirms))
+        {
+            Some(step) => step.clone(),
+            None => self.take(new)?,
+        };
         let figures = Figures::new(&step, &step.requests(&self.bench.folder.path)?, self.settings);
         if figures.failed > 0 {
             self.engine = None;
@@ -112,7 +120,7 @@ impl Steps<'_, '_> {
         }
         if !has_failed {
             step.started = Utc::now();
-            self.apply(arrivals, &mut slot, |request| request.write(&mut file))?;
+            step.peak_memory_bytes = self.apply(arrivals, &mut slot, |request| request.write(&mut file))?;
         }
         file.into_inner()?.sync_all()?;
         self.engine = Some((slot, opened.max(wanted)));
@@ -127,18 +135,20 @@ impl Steps<'_, '_> {
         Ok((slot, 1))
     }
 
-    /// The requests are sent from a thread of their own, so that checking and recording delay none.
+    /// The requests are sent from a thread of their own, so that checking and recording delay none. Gives the peak memory.
     fn apply(
         &mut self,
         arrivals: Arrivals,
         slot: &mut Slot,
         mut record: impl FnMut(Request) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<Option<u64>> {
         let (connections, timeout) = (self.settings.connections.get(), self.study.plan().workload.timeout);
         let Some(engine) = self.study.overlap(slot) else {
             let outcome = Err(Fault::error("the engine failed while warming up"));
-            return record(self.check(Done { query: self.queries[0], due: 0.0, sent: 0.0, ended: 0.0, outcome })?);
+            record(self.check(Done { query: self.queries[0], due: 0.0, sent: 0.0, ended: 0.0, outcome })?)?;
+            return Ok(None);
         };
+        let (usage, mut peak) = (engine.usage(), None);
         let (sender, finished) = mpsc::channel();
         thread::scope(|scope| {
             let deliver = move |done| sender.send(done).ok().context("the requests are no longer recorded");
@@ -147,9 +157,18 @@ impl Steps<'_, '_> {
             let finished = finished;
             loop {
                 match finished.try_recv() {
-                    Ok(done) => record(self.check(done)?)?,
-                    Err(TryRecvError::Empty) => thread::sleep(CHECK_INTERVAL),
-                    Err(TryRecvError::Disconnected) => return driver.join().expect("the driver does not panic"),
+                    Ok(done) => {
+                        peak = peak.max(done.outcome.as_ref().ok().and_then(|executed| executed.peak_memory_bytes));
+                        record(self.check(done)?)?;
+                    }
+                    Err(TryRecvError::Empty) => {
+                        thread::sleep(CHECK_INTERVAL);
+                        peak = peak.max(usage.peak_memory_bytes());
+                    }
+                    Err(TryRecvError::Disconnected) => {
+                        driver.join().expect("the driver does not panic")?;
+                        return Ok(peak.max(usage.peak_memory_bytes()));
+                    }
                 }
             }
         })

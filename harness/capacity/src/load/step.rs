@@ -58,6 +58,15 @@ pub struct Step {
     /// It repeats the outcome of a search, for long enough that queues build up.
     pub confirms: bool,
     pub started: DateTime<Utc>,
+    /// The subfolder of the study that holds its requests.
+    #[serde(default = "usual_folder")]
+    pub folder: String,
+    /// The most that the engine's processes held. Unknown for a server that does not tell.
+    pub peak_memory_bytes: Option<u64>,
+}
+
+fn usual_folder() -> String {
+    FOLDER.into()
 }
 
 /// One line of a step's file. Times are seconds from the step's start.
@@ -87,8 +96,21 @@ impl Request {
 }
 
 impl Step {
+    /// A step that is about to be taken.
+    pub fn new(number: usize, config: Config, load: Load, folder: &str) -> Self {
+        Self {
+            number,
+            config,
+            load,
+            confirms: false,
+            started: Utc::now(),
+            folder: folder.into(),
+            peak_memory_bytes: None,
+        }
+    }
+
     pub(super) fn path(&self, study: &Path, extension: &str) -> PathBuf {
-        study.join(FOLDER).join(format!("step-{:03}.{extension}", self.number))
+        study.join(&self.folder).join(format!("step-{:03}.{extension}", self.number))
     }
 
     /// In the order in which they ended.

@@ -74,7 +74,7 @@ fn lasting(seconds: u64) -> LoadStudy {
 }
 
 fn step(load: Load, confirms: bool) -> Step {
-    Step { number: 1, config: Default::default(), load, confirms, started: Default::default() }
+    Step { confirms, ..Step::new(1, Default::default(), load, super::FOLDER) }
 }
 
 fn take(server: Simulated, load: Load, settings: &LoadStudy, timeout: Duration) -> Figures {

@@ -49,7 +49,7 @@ impl Report {
 
         let alone = finished_run(&folder.join(crate::load::FOLDER))?;
         if let (Some(run), Some(settings)) = (&alone, &load) {
-            for step in &record.steps {
+            for step in record.steps.iter().filter(|step| step.folder == crate::load::FOLDER) {
                 let requests = step.requests(folder)?;
                 step.write_log(folder, &requests)?;
                 summary.load.push(crate::load::Figures::new(step, &requests, settings));
