@@ -82,7 +82,8 @@ impl Shop {
             last_slice: all_slices as i64 - 1,
             cities: CITIES.split(',').collect(),
         };
-        Self { opening: shop.arrival(positions.start as f64).div_euclid(DAY) * DAY, ..shop }
+        // Rounding must not put a start at midnight into the day before.
+        Self { opening: shop.arrival(positions.start as f64 + 1e-6).div_euclid(DAY) * DAY, ..shop }
     }
 
     /// A customer always has the same city, and an item the same category and price.
