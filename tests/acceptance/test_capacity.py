@@ -75,30 +75,32 @@ def test_a_thousand_requests_a_second_take_under_a_tenth_of_a_core(binary, tmp_p
 
 
 @pytest.mark.usefixtures("installed")
-def test_predictions_for_scale_10_hold(capacity, run, tmp_path):
-    keys = {"engines": ENGINES, "queries": "star", "scale": 1, "runs": 3}
+@pytest.mark.parametrize("attempt", [1, 2, 3])
+def test_predictions_for_scale_10_hold(capacity, run, tmp_path, attempt):
+    keys = {"engines": ENGINES, "queries": "star", "scale": 1, "runs": 3, "seed": attempt}
 
-    def medians(scale):
+    def medians(scale, name):
         times = defaultdict(list)
         for sample in run(**keys | {"scale": scale})[0]:
             times[sample["engine"], sample["query"]].append(sample["seconds"])
-        (tmp_path / "run").rename(tmp_path / f"run-{scale}")
+        (tmp_path / "run").rename(tmp_path / name)
         return {cell: statistics.median(seconds) for cell, seconds in times.items()}
 
     scale = {"scales": [0.25, 0.5, 1, 2], "predict": 10, "threads": [], "files": []}
     summary, done = capacity(**keys, capacity={"scale": scale})
     print(done.stdout)
-    # Scale 2 once more tells a miss of the model from a change in the machine's speed. The verdict takes no account of it.
-    truth, again = medians(10), medians(2)
+    # Scale 2 on both sides of scale 10 tells how the machine's speed has changed since the study.
+    before, truth, after = medians(2, "before"), medians(10, "truth"), medians(2, "after")
     verdicts = []
     for latency in summary["scale"]["latency"]:
-        pairs = [(query["prediction"], truth[latency["engine"], query["query"]]) for query in latency["queries"]]
+        queries = {(latency["engine"], query["query"]): query for query in latency["queries"]}
+        drift = statistics.median(math.sqrt(before[c] * after[c]) / q["points"][-1][1] for c, q in queries.items())
+        pairs = [(query["prediction"], truth[cell] / drift) for cell, query in queries.items()]
         # A query without a prediction counts against both figures.
         error = statistics.median(abs(guess["value"] / real - 1) if guess else math.inf for guess, real in pairs)
         covered = statistics.mean(bool(guess and guess["low"] <= real <= guess["high"]) for guess, real in pairs)
-        drift = statistics.median(again[latency["engine"], q["query"]] / q["points"][-1][1] for q in latency["queries"])
         print(f"{latency['engine']}: median error {error:.1%}, intervals cover {covered:.0%}, drift {drift - 1:+.0%}")
-        verdicts.append(error <= 0.2 and covered >= 0.8)
+        verdicts.append(error <= 0.15 and covered >= 0.8)
     assert verdicts == [True, True]
 
 

@@ -72,6 +72,22 @@ fn an_interrupted_scale_study_resumes_and_predicts_from_actual_rows() {
 }
 
 #[test]
+fn a_query_of_the_last_days_reads_the_same_in_a_longer_history() {
+    let sandbox = Sandbox::with_workload(&QUERIES[..1], "");
+    sandbox.write("short.yaml", "{generator: events, rows: 800, days: 8}");
+    sandbox.write("recent/day.sql", "select sum(amount) from events where event_date = date '2024-01-08'");
+    let keys =
+        "dataset: short.yaml\ngrowth: history\nqueries: ./recent\nruns: 1\nlayouts: {daily: {partition_by: date}}";
+    let scale = "capacity: {scale: {scales: [0.5, 1, 2], predict: 10, threads: [], files: []}}";
+    sandbox.write("w.yaml", &format!("{keys}\n{scale}"));
+    assert_has(&sandbox.expect(0, &STUDY).stdout, &["a longer history"]);
+    let scale = &summary(&sandbox)["scale"];
+    assert_eq!(scale["latency"][0]["queries"][0]["basis"], "files");
+    assert!(scale["latency"][0]["mix"]["prediction"]["high"].is_number());
+    assert_eq!(scale["storage"][0]["files"]["prediction"]["value"].as_f64().map(f64::round), Some(80.0));
+}
+
+#[test]
 fn existing_files_are_left_out_of_the_scales() {
     let sandbox = Sandbox::with_workload(&QUERIES[..1], "");
     sandbox.expect(0, &["generate", "events", "--scale", "0.0003", "--out", "mine"]);

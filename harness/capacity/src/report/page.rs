@@ -107,7 +107,7 @@ impl Page<'_> {
         let unchecked = runs.iter().flat_map(|run| &run.record.unchecked);
         setup.extend(unchecked.filter_map(|(query, parts)| partly_checked(query, parts)).unique().map(Block::Note));
         let facts = vec![
-            format!("{} at scale {}", workload.dataset, workload.scale),
+            workload.data_title(),
             counted(record.queries.len(), "query"),
             counted(computer.cores, "core"),
             record.started.format("%Y-%m-%d %H:%M UTC").to_string(),

@@ -1,13 +1,15 @@
 //! The predictions for the target scale.
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 use layoutbench_document::chart::{Point, Unit};
 use layoutbench_document::{Block, Column, Entry, Table, Tone, name};
 use layoutbench_results::{Interval, median};
+use layoutbench_spec::Growth;
 use layoutbench_spec::format::{bytes, count, counted, factor, list, percent, seconds, significant};
 
 use super::page::{Page, chart, point};
-use crate::scale::{Crossover, Figures, Forecast, Latency, POOR_ERROR, Prediction, Quantity, Storage};
+use crate::scale::{Basis, Crossover, Figures, Forecast, Latency, POOR_ERROR, Prediction, Quantity, Storage};
 
 const ID: &str = "scale";
 
@@ -18,11 +20,14 @@ pub fn add(page: &mut Page, figures: &Figures) {
     figures.storage.iter().for_each(|storage| storage_finding(page, storage, largest, target));
 
     let mut blocks = vec![Block::Paragraph(format!(
-        "A query's time is modelled as a fixed cost plus a cost for each row of its tables, from scales {}. Each model \
-         is first fitted without scale {largest} and checked against it; one that is off by more than {} predicts \
-         nothing. The 90% intervals come from those errors, and widen with the distance. They assume this machine, and \
-         that the data still fits its memory as it did.",
+        "The queries ran at scales {}, where a larger scale has {}. A query's time is modelled as a fixed cost plus a \
+         cost for each byte that it reads, or for each row if the engine does not count bytes. One whose reads do not \
+         grow pays only for the further files. Each model is first fitted without scale {largest} and checked against \
+         it. The 90% intervals come from those errors, widen with the distance, and cover a cost that curves. A model \
+         that is off by more than {} is declined, and its query counts with bounds: from no growth to the steepest \
+         that was seen. All of it assumes this machine, and that the data still fits its memory as it did.",
         list(figures.scales.iter().map(f64::to_string), 9),
+        growth_words(page.workload.growth),
         factor(1.0 + POOR_ERROR)
     ))];
     let existing = page.workload.layouts.iter().filter(|(_, layout)| layout.existing.is_some());
@@ -73,9 +78,7 @@ fn latency_finding(page: &mut Page, latency: &Latency, largest: f64, target: f64
     let engine = page.name(&latency.config);
     let mut evidence =
         vec![format!("Fitted without scale {largest}, the models miss it by a median of {}.", percent(error))];
-    let declined = latency.queries.iter().filter(|query| query.forecast.declined.is_some());
-    let declined = list(declined.map(|query| name(&query.query)), 5);
-    evidence.extend((!declined.is_empty()).then(|| format!("There is no prediction for {declined}.")));
+    evidence.extend(doubts(latency, largest, target));
     let headline = match &latency.mix {
         Some(mix) => {
             let (all, predicted) = (latency.queries.len(), latency.queries.len() - mix.left_out.len());
@@ -95,11 +98,53 @@ fn latency_finding(page: &mut Page, latency: &Latency, largest: f64, target: f64
         }
         None if !latency.outgrown.is_empty() => {
             let queries = list(latency.outgrown.iter().map(|query| name(query)), 3);
+            evidence.push(format!("Raise `timeout`, fix or leave out {queries}, and run the study again."));
             format!("{engine} lacks a time for {queries} at some scales, so it has no mean at scale {target}.")
         }
-        None => format!("Too few models pass their check to predict {engine} at scale {target}."),
+        None => format!("{engine} has no query with a time at every scale, so it has no mean at scale {target}."),
     };
     page.finding(ID, headline, evidence);
+}
+
+fn growth_words(growth: Growth) -> &'static str {
+    match growth {
+        Growth::Rows => "more rows over the same dates",
+        Growth::History => "a longer history at the same rows a day",
+    }
+}
+
+/// What could not be predicted well, why, and what to run.
+fn doubts(latency: &Latency, largest: f64, target: f64) -> Vec<String> {
+    let (mut declined, mut curved, mut missing) = (IndexMap::<_, Vec<_>>::new(), Vec::new(), Vec::new());
+    for query in &latency.queries {
+        match query.forecast.declined {
+            Some(_) if query.forecast.bounds.is_none() => missing.push(name(&query.query)),
+            Some(reason) => declined.entry(reason).or_default().push(name(&query.query)),
+            None if query.forecast.power.is_some_and(|power| power > 1.0) => curved.push(name(&query.query)),
+            None => {}
+        }
+    }
+    let mut sentences = Vec::new();
+    for (reason, queries) in &declined {
+        sentences.push(format!(
+            "{} could not be predicted: {reason}. The interval covers anything from no growth to the steepest seen.",
+            list(queries.iter().cloned(), 5)
+        ));
+    }
+    if !curved.is_empty() {
+        let queries = list(curved.iter().cloned(), 5);
+        sentences.push(format!("The time of {queries} curves upward, and the interval allows for that."));
+    }
+    if !sentences.is_empty() {
+        sentences.push(format!(
+            "To narrow it, add a scale to `capacity.scale.scales`, such as {} if your data has it, or raise `runs`.",
+            (2.0 * largest).min((largest + target) / 2.0)
+        ));
+    }
+    if !missing.is_empty() {
+        sentences.push(format!("There is no prediction for {}, for lack of a time at some scale.", list(missing, 5)));
+    }
+    sentences
 }
 
 fn crossover_finding(page: &mut Page, crossover: &Crossover, largest: f64, target: f64) {
@@ -130,11 +175,13 @@ fn storage_finding(page: &mut Page, storage: &Storage, largest: f64, target: f64
     let noun = if files == "1" { "file" } else { "files" };
     let (layout, tables) = (name(&storage.layout), list(storage.tables.iter().map(|table| name(table)), 5));
     let [size_error, files_error] = [&storage.bytes, &storage.files].map(|quantity| signed(quantity.held_out_error));
+    let growth = page.workload.growth;
+    let other_growth = if growth.is_rows() { " For a longer history, set `growth: history`." } else { "" };
     page.finding(
         ID,
         format!("At scale {target}, {layout} is predicted to take {size} in {files} {noun}."),
         [
-            format!("That is {tables}, with more rows over the same dates. A longer history adds partitions."),
+            format!("That is {tables}, with {}.{other_growth}", growth_words(growth)),
             format!(
                 "Predicting scale {largest} in the same way is off by {size_error} in size and {files_error} in files."
             ),
@@ -175,15 +222,27 @@ pub fn forecast_entries(forecast: &Forecast, units: f64) -> [Entry; 5] {
         Entry::number(forecast.line.map(|line| line.each * units), seconds),
         Entry::number(forecast.points.last().map(|point| point.1), seconds),
         Entry::number(forecast.held_out_error, signed),
-        prediction_entry(forecast.prediction, seconds, forecast.declined),
+        match (forecast.declined, forecast.bounds) {
+            (Some(reason), Some(Prediction { low, high, .. })) => {
+                let range = format!("{} to {}", seconds(low), seconds(high));
+                Entry::new(range).note(format!("declined: {reason}")).tone(Tone::Muted)
+            }
+            _ => prediction_entry(forecast.prediction, seconds, forecast.declined),
+        },
     ]
 }
 
 fn latency_table(latency: &Latency, largest: f64, target: f64) -> Block {
     let (measured, predicted) = (format!("At {largest}"), format!("At {target}"));
-    let numbers = ["Fixed", "Per million rows", &measured, "Held-out error", &predicted].map(Column::number);
+    let numbers = ["Fixed", "For each unit", &measured, "Held-out error", &predicted].map(Column::number);
     let rows = latency.queries.iter().map(|query| {
-        [Entry::new(&query.query)].into_iter().chain(forecast_entries(&query.forecast, 1e6)).collect_vec()
+        let (unit, size) = match query.basis {
+            Basis::Rows => ("a million rows", 1e6),
+            Basis::BytesRead => ("a megabyte read", 1e6),
+            Basis::Files => ("1,000 files", 1e3),
+        };
+        let names = [Entry::new(&query.query), Entry::new(unit)];
+        names.into_iter().chain(forecast_entries(&query.forecast, size)).collect_vec()
     });
-    Block::Table(Table::new([Column::text("Query")].into_iter().chain(numbers), rows))
+    Block::Table(Table::new(["Query", "Unit"].map(Column::text).into_iter().chain(numbers), rows))
 }

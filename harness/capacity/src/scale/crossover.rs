@@ -19,7 +19,7 @@ pub struct Crossover {
     pub is_certain: bool,
     /// From where on it leads. `None` if the other is never measurably ahead.
     pub from_scale: Option<f64>,
-    /// The queries that have no prediction somewhere.
+    /// The queries that did not run everywhere.
     pub left_out: Vec<String>,
 }
 

@@ -1,8 +1,12 @@
 //! More data, more threads and more files: a run for each scale, and one for each of the two sweeps.
 
+mod bounds;
 mod crossover;
+mod curve;
 mod latency;
+mod line;
 mod model;
+mod reads;
 mod storage;
 mod sweeps;
 mod target;
@@ -13,10 +17,11 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 pub use crossover::Crossover;
 use itertools::Itertools;
-pub use latency::Latency;
+pub use latency::{Latency, of_queries};
 use layoutbench_results::Run;
 use layoutbench_spec::{Layout, ScaleStudy, Variant, Workload};
 pub use model::{Forecast, POOR_ERROR, Prediction};
+pub use reads::Basis;
 use serde::Serialize;
 pub use storage::{Quantity, Storage};
 pub use sweeps::Sweep;

@@ -39,6 +39,10 @@ impl Target {
         };
         Ok(Self { scale, rows: measured.tables.iter().filter_map(rows).collect(), file_sizes: file_sizes(&measured)? })
     }
+
+    pub fn file_size(&self, layout: &str, table: &str) -> Option<u64> {
+        self.file_sizes.get(layout)?.get(table).copied()
+    }
 }
 
 fn estimate(plan: &Plan, name: &str) -> Option<f64> {
