@@ -58,7 +58,7 @@ def statements(count, seed):
         return f"user_id BETWEEN {first} AND {first + rng.randrange(1_000, 10_000)}"
 
     filters = [[days], [tenant], [users], [days, tenant], [days, users], [tenant, users]]
-    conditions = (" AND ".join(part() for part in rng.choice(filters)) for _ in range(count))
+    conditions = (" AND ".join(part() for part in filters[n % len(filters)]) for n in range(count))
     return [f"SELECT kind, count(*), sum(cents) FROM visits WHERE {it} GROUP BY kind" for it in conditions]
 
 

@@ -1,11 +1,11 @@
 """`advise` from a query log: its gain, its predictions, its stability, and a table too large to rewrite."""
 
 import json
+import os
+import resource
 import shlex
 import shutil
 import statistics
-import subprocess
-import time
 from collections import defaultdict
 from pathlib import Path
 
@@ -117,32 +117,35 @@ def test_bytes_are_predicted_for_flights(advise, tmp_path):
 
 
 @pytest.mark.parametrize("by_day", [False, True], ids=["flat", "by-day"])
-def test_a_large_table_is_advised_from_a_part(binary, layoutbench, advise, compare, visits, tmp_path, by_day):
+def test_a_large_table_is_advised_from_a_part(layoutbench, advise, compare, visits, by_day):
     tables = visits(200_000_000, by_day)
+    evict(tables)
+    before = disk_traffic()
     advice, done = advise(tables, "out")
+    read, wrote = (now - then for now, then in zip(disk_traffic(), before, strict=True))
     assert (advice["verdict"], done.seconds < 600, done.peak_bytes < 2**31) == ("rewrite", True, True)
     size = advice["tables"][0]["baseline"]["bytes"]
-    read, wrote = own_traffic([binary, "advise", tables, "--queries", tmp_path / "log.csv", "--out", tmp_path / "io"])
     print(f"it read {read / size:.1%} of the table's bytes, and wrote {wrote / size:.1%}")
 
     layouts = {"present": {"existing": True}, "advised": {"existing": str(written(layoutbench, advice))}}
     seconds, scanned = compare(tables, layouts, count=60, runs=2)
     shutil.rmtree(layouts["advised"]["existing"])
     gain, projected = seconds["present"] / seconds["advised"], advice["projection"]["workload"]["speedup"]
-    print(f"{gain:.1f} times as fast, projected {projected}; {scanned['advised'] / scanned['present']:.1%} of the bytes")
+    print(
+        f"{gain:.1f} times as fast, projected {projected}; {scanned['advised'] / scanned['present']:.1%} of the bytes"
+    )
     assert projected["low"] <= gain <= projected["high"]
     assert max(read, wrote) < size / 10
 
 
-def own_traffic(command):
-    """The bytes that a command reads and writes, without those of the engine processes that it starts."""
-    threads = {}
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            for counters in Path(f"/proc/{process.pid}/task").glob("*/io"):
-                try:
-                    threads[counters] = [int(line.split()[1]) for line in counters.read_text().splitlines()[:2]]
-                except OSError:
-                    continue
-            time.sleep(0.05)
-    return map(sum, zip(*threads.values(), strict=True))
+def disk_traffic():
+    """The bytes that all ended child processes, and theirs, have read from the disk and written to it."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_inblock * 512, usage.ru_oublock * 512
+
+
+def evict(folder):
+    os.sync()
+    for path in folder.rglob("*.parquet"):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

@@ -178,7 +178,7 @@ pub struct Key {
     pub queries: Vec<String>,
     /// Some of them ask for single values.
     pub is_looked_up: bool,
-    /// About the share of the workload's time that goes to rows which they could skip in its order.
+    /// About the share of the table's scanned bytes that they could skip in its order.
     pub promise: f64,
 }
 

@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use itertools::Itertools;
 
-use crate::advice::{Advice, Cost, Obstacle, Outcome, Repartitioning, TableAdvice, Trial, Untried, Verdict};
+use crate::advice::{
+    Advice, Cost, Obstacle, Outcome, Repartitioning, ShapeChange, TableAdvice, Trial, Untried, Verdict,
+};
 use crate::command::{commands, in_place};
 use crate::conclusion::{Conclusion, conclude};
 use crate::confirm::MOST_PAIRS;
@@ -123,7 +125,7 @@ fn second(advice: &mut Advice, search: &mut Search, tables: &Tables, out: &Path,
         .iter()
         .map(|(&position, &trial)| (&advice.tables[position].name, &advice.tables[position].trials[trial]))
         .collect();
-    let named = |is_meant: fn(&crate::advice::ShapeChange) -> bool| {
+    let named = |is_meant: fn(&ShapeChange) -> bool| {
         let changes = advice.queries.iter().zip(&shapes);
         changes
             .filter(|(_, change)| change.as_ref().is_some_and(is_meant))

@@ -56,7 +56,7 @@ pub fn run(
     let affordable = end.saturating_duration_since(start).as_secs_f64() / runs.mix.mean_seconds();
     let count = |(most, share): (f64, f64)| most.min(affordable * share);
     let [racing, confirming] =
-        [(Half::Seen, RACED), (Half::Unseen, CONFIRMED)].map(|(half, limits)| runs.mix.choose(half, count(limits), 1));
+        [(Half::Seen, RACED), (Half::Unseen, CONFIRMED)].map(|(half, limits)| runs.mix.choose(half, count(limits)));
     runs.time(&[&racing[..], &confirming].concat())?;
     let FirstRuns { mix, mut found, .. } = runs;
     for (position, shape) in mix.shapes.iter_mut().enumerate().filter(|(_, shape)| shape.seconds.is_some()) {

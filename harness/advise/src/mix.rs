@@ -6,7 +6,7 @@ use layoutbench_spec::{BACKTICK_DIALECTS, Query, Suite};
 use layoutbench_standin::stand_in;
 
 /// So many statements are searched on paper, in all and of one shape at least.
-const ON_PAPER: (f64, usize) = (600.0, 4);
+const ON_PAPER: (f64, usize) = (800.0, 8);
 /// What a stand-in adds to the name of its statement.
 pub const AS_A_SCAN: &str = " as a scan";
 
@@ -113,14 +113,20 @@ impl Mix {
         self.shares().into_iter().filter_map(|(shape, share)| Some(share * self.shapes[shape].seconds?)).sum()
     }
 
-    /// About `total` statements of the shapes that run, and at `least` so many of each.
-    pub fn choose(&mut self, half: Half, total: f64, least: usize) -> Vec<Task> {
-        let count = |share: f64| ((total * share).round() as usize).max(least);
+    /// About `total` statements of the shapes that run, and at least one of each.
+    pub fn choose(&mut self, half: Half, total: f64) -> Vec<Task> {
+        let count = |share: f64| ((total * share).round() as usize).max(1);
         self.shares().into_iter().flat_map(|(shape, share)| self.tasks(shape, half, count(share))).collect()
     }
 
+    /// By their weights alone, so that every run searches on the same.
     pub fn choose_for_paper(&mut self) {
-        self.on_paper = self.choose(Half::Seen, ON_PAPER.0, ON_PAPER.1);
+        let running =
+            self.shapes.iter().map(Shape::measured_weight).enumerate().filter(|(_, it)| *it > 0.0).collect_vec();
+        let weight: f64 = running.iter().map(|(_, weight)| weight).sum();
+        let count = |own: f64| ((ON_PAPER.0 * own / weight) as usize).max(ON_PAPER.1);
+        self.on_paper =
+            running.into_iter().flat_map(|(shape, own)| self.tasks(shape, Half::Seen, count(own))).collect();
     }
 
     /// That of the statements that run.

@@ -8,13 +8,14 @@ use arrow::datatypes::DataType;
 use itertools::Itertools;
 use layoutbench_datafusion::{DataFusion, Scan};
 use layoutbench_import::ExistingTable;
+use layoutbench_predict::Forecast;
 use layoutbench_protocol::{Engine, Open, QUERY_STACK_BYTES, Register};
 use layoutbench_spec::Layout;
 use layoutbench_standin::stand_in;
 use layoutbench_tables::Source;
 
 use crate::advice::{Advice, Files, Key, Obstacle, TableAdvice, Untried};
-use crate::mix::Mix;
+use crate::mix::{Mix, Shape, Task};
 use crate::scratch::{Tables, Watched};
 use crate::search::{Search, Searched, writable};
 use crate::subject::Subject;
@@ -64,8 +65,9 @@ pub fn tables<'a>(
             }
             Some(predictors) => {
                 let predictors = predictors?;
-                table.keys = keys(predictors.full.keys(), mix, &source, &table.name);
-                best.outlook.0.insert(table.name.clone(), predictors.present()?);
+                let present = predictors.present()?;
+                table.keys = keys(predictors.full.keys(), mix, &present.full, &source, &table.name);
+                best.outlook.0.insert(table.name.clone(), present);
                 searched.push((advice.tables.len(), Searched { subject, predictors, plain }));
             }
         }
@@ -96,7 +98,7 @@ fn describe(subject: &Subject, source: &dyn Source, raced: Files) -> TableAdvice
 /// Of the workload's time, for each table.
 fn shares(mix: &Mix, tables: &[TableAdvice]) -> Vec<f64> {
     let mut shares = vec![0.0; tables.len()];
-    let cost = |shape: &crate::mix::Shape| shape.measured_weight() * shape.seconds.unwrap_or(0.0);
+    let cost = |shape: &Shape| shape.measured_weight() * shape.seconds.unwrap_or(0.0);
     let total: f64 = mix.shapes.iter().map(cost).sum();
     for shape in &mix.shapes {
         let work = |it: &TableAdvice| {
@@ -134,13 +136,19 @@ fn scans(mix: &Mix, baseline: &Tables, subjects: &[Subject]) -> Result<Vec<Optio
 }
 
 /// Those that the table can be sorted by, the most promising first.
-fn keys(found: Vec<layoutbench_predict::Key>, mix: &Mix, source: &dyn Source, table: &str) -> Vec<Key> {
+fn keys(
+    found: Vec<layoutbench_predict::Key>,
+    mix: &Mix,
+    present: &Forecast,
+    source: &dyn Source,
+    table: &str,
+) -> Vec<Key> {
     // A flag of `generate` cannot name a column with a comma.
     let is_usable = |key: &layoutbench_predict::Key| {
         !key.column.contains(',')
             && writable(source, table, Layout { sort_by: vec![key.column.clone()], ..Layout::default() }).is_some()
     };
-    let cost = |task: &crate::mix::Task| task.weight * mix.shapes[task.shape].seconds.unwrap_or(0.0);
+    let cost = |task: &Task| task.weight * (present.reads[task.statement].bytes + 1.0);
     let total: f64 = mix.on_paper.iter().map(cost).sum();
     let describe = |key: layoutbench_predict::Key| {
         let tests = key.statements.iter().filter_map(|(statement, skipped)| {
