@@ -19,12 +19,26 @@ fn load_is_measured_and_its_report_comes_back_from_the_samples() {
     let first = sandbox.expect(0, &STUDY).stdout;
     let steps = summary(&sandbox)["load"].as_array().unwrap().clone();
     assert!(steps.len() == 3 && steps.iter().all(|step| step["failed"] == 0 && step["latency"].is_f64()), "{steps:?}");
+    assert!(steps.iter().all(|step| step["peak_memory_bytes"].as_u64() > Some(1_000_000)), "{steps:?}");
     assert_has(&sandbox.read("out/load/step-003.hlog"), &["200 queries a second", "HISTF"]);
 
     std::fs::remove_file(sandbox.path("out/report.html")).unwrap();
     assert_eq!(sandbox.expect(0, &["report", "out"]).stdout, first);
     assert_has(&sandbox.read("out/report.html"), &["Latency by percentile"]);
     assert_has(&sandbox.expect(2, &STUDY).stderr, &["holds a finished study"]);
+}
+
+#[test]
+fn an_interrupted_load_study_shows_its_finished_steps() {
+    let sandbox = Sandbox::with_workload(&QUERIES, &format!("runs: 1\ncapacity:\n  {LOAD}"));
+    sandbox.expect(0, &STUDY);
+    for file in ["out/capacity.json", "out/load/run.json"] {
+        let mut record: Value = serde_json::from_str(&sandbox.read(file)).unwrap();
+        record["finished"] = Value::Null;
+        sandbox.write(file, &record.to_string());
+    }
+    assert_has(&sandbox.expect(0, &["report", "out"]).stdout, &["unfinished"]);
+    assert_eq!(summary(&sandbox)["load"].as_array().unwrap().len(), 3);
 }
 
 #[test]

@@ -8,9 +8,11 @@ use layoutbench_protocol::Executed;
 use layoutbench_results::Status;
 use layoutbench_runner::Overlap;
 use layoutbench_session::{Fault, Reply};
+use layoutbench_spec::LoadStudy;
 
-use super::Request;
 use super::arrivals::{Arrivals, duration};
+use super::verdict::{Timing, judge};
+use super::{Request, Verdict};
 
 /// An engine and a clock. Tests simulate both.
 pub trait Server {
@@ -75,6 +77,16 @@ struct Flight {
 }
 
 impl Flight {
+    fn timing(&self, now: f64) -> Timing {
+        Timing { query: self.query, due: self.due, latency: now - self.due }
+    }
+
+    /// It is taken to last as long as its query last did, unless it is older already.
+    fn expected(&self, now: f64, ended: &[Timing]) -> Timing {
+        let last = ended.iter().rfind(|timing| timing.query == self.query).map_or(0.0, |timing| timing.latency);
+        self.timing(now.max(self.due + last))
+    }
+
     fn end(self, ended: f64, outcome: Result<Executed, Fault>) -> Done {
         Done { query: self.query, due: self.due, sent: self.sent, ended, outcome }
     }
@@ -82,18 +94,36 @@ impl Flight {
 
 /// Sends the `arrivals`, at most `connections` at once, and delivers each as it ends.
 ///
+/// At the end of each length the step is extended if its verdict is open and it `may_go_on`. The queue is kept.
+///
 /// After a time-out nothing more is sent: the step has failed, and each further request could take as long.
 pub fn drive(
     server: &mut impl Server,
     mut arrivals: Arrivals,
-    connections: usize,
+    settings: &LoadStudy,
     timeout: Duration,
+    mut may_go_on: impl FnMut() -> bool,
     mut deliver: impl FnMut(Done) -> Result<()>,
 ) -> Result<()> {
     // By id, and so by the time at which they were due.
     let mut flights = BTreeMap::<u64, Flight>::new();
-    let mut has_timed_out = false;
+    let (connections, mut timings) = (settings.connections.get(), Vec::new());
+    let (mut has_timed_out, mut has_failed, mut is_draining) = (false, false, false);
     loop {
+        // The last answers can undo a verdict, so it is checked again when they are in.
+        if arrivals.can_extend() && !has_failed && !has_timed_out && (!is_draining || flights.is_empty()) {
+            let now = server.now();
+            let so_far: Vec<_> =
+                timings.iter().copied().chain(flights.values().map(|it| it.expected(now, &timings))).collect();
+            let goes_on = judge(&so_far, arrivals.is_open_loop(), settings) == Verdict::Open && may_go_on();
+            if goes_on {
+                arrivals.extend();
+            }
+            if goes_on && is_draining {
+                arrivals.postpone(server.now());
+            }
+            is_draining = !goes_on;
+        }
         let now = server.now();
         let due = arrivals.next_due().filter(|_| flights.len() < connections && !has_timed_out);
         let deadline = flights.first_key_value().map(|(_, oldest)| oldest.due + timeout.as_secs_f64());
@@ -111,6 +141,8 @@ pub fn drive(
                 Ok(Some((id, outcome))) if let Some(flight) = flights.remove(&id) => {
                     let now = server.now();
                     arrivals.answered(now);
+                    timings.push(flight.timing(now));
+                    has_failed |= outcome.is_err();
                     deliver(flight.end(now, outcome))?;
                 }
                 Ok(_) => {}

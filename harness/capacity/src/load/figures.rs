@@ -1,11 +1,14 @@
 //! What a step's requests say.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
-use layoutbench_results::{Percentile, Status, histogram, mean, median};
+use layoutbench_results::{Percentile, Status, histogram};
 use layoutbench_spec::LoadStudy;
 use serde::Serialize;
 
-use super::{Load, Request, Step};
+use super::verdict::{Timing, judge, queue_grew};
+use super::{Load, Request, Step, Verdict};
 
 const PERCENTS: [f64; 12] = [50.0, 60.0, 70.0, 80.0, 90.0, 95.0, 98.0, 99.0, 99.5, 99.8, 99.9, 99.99];
 
@@ -28,7 +31,11 @@ pub struct Figures {
     pub latency: Option<f64>,
     /// The queue of an open loop grew, so a longer step would have been slower still.
     pub falls_behind: bool,
+    pub verdict: Verdict,
+    /// Whether the verdict is `met`.
     pub meets_target: bool,
+    /// Other programs disturbed even its last attempt.
+    pub disturbed: bool,
     /// How many queries had been sent and not answered, on average.
     pub in_flight: f64,
     /// How many the engine was timing, on average. The rest waited in its adapter.
@@ -47,7 +54,9 @@ impl Figures {
         let elapsed = requests.iter().map(|request| request.ended).fold(span.max(1e-9), f64::max);
         let latencies = histogram(requests.iter().filter(|_| failed == 0).map(Request::latency));
         let latency = Percentile::of(&latencies, settings.percentile).map(|percentile| percentile.seconds);
-        let falls_behind = span > 0.0 && queue_grew(requests);
+        let (timings, is_open_loop) = (timings(requests), !step.load.is_closed());
+        let falls_behind = is_open_loop && queue_grew(&timings);
+        let verdict = if failed > 0 { Verdict::Missed } else { judge(&timings, is_open_loop, settings) };
         Self {
             step: step.clone(),
             requests: requests.len(),
@@ -59,7 +68,9 @@ impl Figures {
             percentiles: PERCENTS.into_iter().filter_map(|percent| Percentile::of(&latencies, percent)).collect(),
             latency,
             falls_behind,
-            meets_target: !falls_behind && latency.is_some_and(|latency| latency <= settings.target.as_secs_f64()),
+            verdict,
+            meets_target: verdict == Verdict::Met,
+            disturbed: step.is_disturbed(),
             in_flight: requests.iter().map(|request| request.ended - request.sent).sum::<f64>() / elapsed,
             in_engine: requests.iter().filter_map(|request| request.seconds).sum::<f64>() / elapsed,
         }
@@ -79,17 +90,7 @@ impl Figures {
     }
 }
 
-/// Under 5% too much load, each second adds 50 ms to the latency, and the later half waits three times as long as the
-/// earlier. Asking for both that pace and half that ratio keeps passing bursts from counting.
-fn queue_grew(requests: &[Request]) -> bool {
-    let Some(middle) = mean(requests.iter().map(|request| request.due)) else { return false };
-    // What a request took beyond the best of its query, so that the mix in each half does not matter.
-    let best = requests
-        .iter()
-        .map(|request| (&request.query, request.latency()))
-        .into_grouping_map()
-        .reduce(|a, _, b| a.min(b));
-    let wait = |request: &Request| request.latency() - best[&request.query];
-    let half = |later| median(requests.iter().filter(|request| (request.due > middle) == later).map(wait));
-    half(false).zip(half(true)).is_some_and(|(earlier, later)| later > 1.5 * earlier && later - earlier > 0.05 * middle)
+fn timings(requests: &[Request]) -> Vec<Timing> {
+    let indices: HashMap<_, _> = requests.iter().map(|request| &request.query).unique().zip(0..).collect();
+    requests.iter().map(|it| Timing { query: indices[&it.query], due: it.due, latency: it.latency() }).collect()
 }

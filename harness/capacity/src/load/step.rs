@@ -11,7 +11,7 @@ use chrono::{DateTime, Utc};
 use hdrhistogram::serialization::V2DeflateSerializer;
 use hdrhistogram::serialization::interval_log::IntervalLogWriterBuilder;
 use itertools::Itertools;
-use layoutbench_results::{Config, Status, histogram, replace_file};
+use layoutbench_results::{Config, Contention, Status, histogram, replace_file};
 use layoutbench_spec::format::{counted, significant};
 use serde::{Deserialize, Serialize};
 
@@ -55,14 +55,17 @@ pub struct Step {
     #[serde(flatten)]
     pub config: Config,
     pub load: Load,
-    /// It repeats the outcome of a search, for long enough that queues build up.
-    pub confirms: bool,
     pub started: DateTime<Utc>,
     /// The subfolder of the study that holds its requests.
     #[serde(default = "usual_folder")]
     pub folder: String,
     /// The most that the engine's processes held. Unknown for a server that does not tell.
     pub peak_memory_bytes: Option<u64>,
+    /// What else the machine did meanwhile. Unknown for a server.
+    pub contention: Option<Contention>,
+    /// The earlier attempts that were set aside because other programs disturbed them.
+    #[serde(default)]
+    pub repeats: usize,
 }
 
 fn usual_folder() -> String {
@@ -102,11 +105,17 @@ impl Step {
             number,
             config,
             load,
-            confirms: false,
+
             started: Utc::now(),
             folder: folder.into(),
             peak_memory_bytes: None,
+            contention: None,
+            repeats: 0,
         }
+    }
+
+    pub fn is_disturbed(&self) -> bool {
+        self.contention.as_ref().is_some_and(Contention::is_busy)
     }
 
     pub(super) fn path(&self, study: &Path, extension: &str) -> PathBuf {

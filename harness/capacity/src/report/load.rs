@@ -6,10 +6,10 @@ use layoutbench_document::chart::{Line, Unit};
 use layoutbench_document::{Block, Column, Entry, Table, Tone, name};
 use layoutbench_results::{Config, Run};
 use layoutbench_spec::LoadStudy;
-use layoutbench_spec::format::{count, counted, list, percent, seconds, significant};
+use layoutbench_spec::format::{bytes, count, counted, list, percent, seconds, significant};
 
 use super::page::{Page, chart, point};
-use crate::load::{Figures, Limit, Load, contestants, rising};
+use crate::load::{Figures, Limit, Load, Verdict, contestants, rising};
 
 const ID: &str = "load";
 /// Beyond this share of a lone user's latency, the adapter's own work is worth a mention.
@@ -21,6 +21,9 @@ pub fn add(page: &mut Page, run: &Run, steps: &[Figures], settings: &LoadStudy) 
     let configs = steps.iter().map(|figures| &figures.step.config).unique();
     let of = |config: &Config| steps.iter().filter(|figures| figures.step.config == *config).collect_vec();
     let configs = configs.map(|config| (config, of(config))).collect_vec();
+    if configs.is_empty() && run.record.finished.is_none() {
+        return page.alarm("No load step is finished yet.".into(), []);
+    }
     if configs.is_empty() {
         return page.alarm("No load was applied, since no query completed in every configuration.".into(), []);
     }
@@ -47,7 +50,8 @@ pub fn add(page: &mut Page, run: &Run, steps: &[Figures], settings: &LoadStudy) 
     blocks
         .extend(configs.iter().map(|(config, steps)| Block::details(page.name(config), vec![table(steps, settings)])));
     blocks.push(Block::Note(
-        "A percentile is left blank where there are too few requests for it. A step with a failure has no latencies. \
+        "A target is met or missed only where a confidence bound says so, and otherwise open. \
+         A percentile is left blank where there are too few requests for it. A step with a failure has no latencies. \
          The files load/step-N.jsonl hold every request, and load/step-N.hlog are HdrHistogram logs."
             .into(),
     ));
@@ -81,28 +85,61 @@ fn outcome(figures: &Figures, settings: &LoadStudy) -> String {
         None => format!("{} failed or timed out", counted(figures.failed, "request")),
         Some(_) if figures.falls_behind => "the queue keeps growing".into(),
         Some(latency) => {
-            format!("p{} of {} is {}", settings.percentile, counted(figures.requests, "request"), seconds(latency))
+            let doubt = if figures.verdict == Verdict::Open { ", which decides nothing" } else { "" };
+            format!(
+                "p{} of {} is {}{doubt}",
+                settings.percentile,
+                counted(figures.requests, "request"),
+                seconds(latency)
+            )
         }
     }
 }
 
+/// The load that is served, as exactly as it is known.
+fn served(limit: &Limit) -> Option<String> {
+    let met = limit.met?.step.load;
+    Some(match (met, limit.too_much()) {
+        (_, None) => format!("at least {met}"),
+        _ if limit.is_precise() => met.to_string(),
+        (Load::Users(users), Some(high)) => format!("between {users} and {high}"),
+        (Load::Rate(rate), Some(high)) => format!("between {} and {high}", significant(rate)),
+    })
+}
+
+/// The finding's first sentence, after the configuration's name.
+fn claim(steps: &[&Figures], settings: &LoadStudy) -> String {
+    let limits = [false, true].map(|closed| Limit::new(steps, closed));
+    let target = format!("p{} within {}", settings.percentile, seconds(settings.target.as_secs_f64()));
+    let busy = if limits.iter().any(|limit| limit.is_disturbed) { ", on a busy machine" } else { "" };
+    let served = limits.iter().filter_map(served).join(", or ");
+    if !served.is_empty() {
+        format!("serves {served}, with {target}{busy}.")
+    } else if limits.iter().any(|limit| !limit.open.is_empty()) {
+        format!("is not proven to keep {target} at any of the loads{busy}.")
+    } else {
+        format!("met {target} at none of the loads{busy}.")
+    }
+}
+
+fn disturbance(steps: &Steps) -> Option<String> {
+    let disturbed = steps.iter().filter(|figures| figures.disturbed).collect_vec();
+    let others = disturbed.iter().filter_map(|figures| figures.step.contention).map(|it| it.other_cpu + it.steal);
+    let most = others.reduce(f64::max)?;
+    Some(format!(
+        "The machine was busy in {} of {}, and others took up to {} of its cores. A quiet one may serve more: run the \
+         study again when nothing else does.",
+        disturbed.len(),
+        counted(steps.len(), "step"),
+        percent(most)
+    ))
+}
+
 fn finding(page: &mut Page, config: &Config, steps: &Steps, settings: &LoadStudy) {
     let (users, rate) = (Limit::new(steps, true), Limit::new(steps, false));
-    let target = format!("p{} within {}", settings.percentile, seconds(settings.target.as_secs_f64()));
-    let served = [&rate, &users].into_iter().filter_map(|limit| {
-        let hedge = match (limit.is_tentative(settings), limit.is_open_ended()) {
-            (true, _) => "about ",
-            (false, true) => "at least ",
-            (false, false) => "",
-        };
-        Some(format!("{hedge}{}", limit.met?.step.load))
-    });
-    let headline = match served.collect_vec().join(", or ") {
-        served if served.is_empty() => format!("{} met {target} at none of the loads.", page.name(config)),
-        served => format!("{} serves {served}, with {target}.", page.name(config)),
-    };
+    let headline = format!("{} {}", page.name(config), claim(steps, settings));
     let bounds = |who: String, limit: &Limit| {
-        let steps = [limit.met, limit.missed].into_iter().flatten();
+        let steps = [limit.met, limit.open.last().copied(), limit.missed].into_iter().flatten();
         let steps = steps.map(|figures| format!("at {}, {}", figures.step.load, outcome(figures, settings)));
         // Without a miss, the ceiling is what ends the search.
         let ceiling = limit.ceiling.filter(|_| limit.met.is_some() && limit.missed.is_none());
@@ -111,10 +148,10 @@ fn finding(page: &mut Page, config: &Config, steps: &Steps, settings: &LoadStudy
     };
     let mut evidence = Vec::from_iter(bounds("Plan by the rate where requests wait for no other".into(), &rate));
     evidence.extend(bounds(format!("Plan by users where each waits for an answer and {}", pause(settings)), &users));
-    if rate.is_tentative(settings) || users.is_tentative(settings) {
-        let key = name("duration");
-        evidence.push(format!("A short step that is so near the target can pass by luck: raise {key} to be sure."));
+    if !rate.open.is_empty() || !users.open.is_empty() {
+        evidence.push(format!("A load so near the target takes longer to decide: raise {}.", name("duration")));
     }
+    evidence.extend(disturbance(steps));
     let alone = steps.iter().find(|figures| figures.step.load == Load::Users(1) && figures.failed == 0);
     let overhead = alone.map(|alone| 1.0 - alone.in_engine / alone.in_flight).filter(|&share| share > NOTABLE_OVERHEAD);
     evidence.extend(overhead.map(|share| format!("Its adapter takes {} of a lone user's latency.", percent(share))));
@@ -131,7 +168,7 @@ fn finding(page: &mut Page, config: &Config, steps: &Steps, settings: &LoadStudy
 
 fn latency(page: &Page, configs: &[(&Config, Steps)], closed: bool, settings: &LoadStudy) -> Option<Block> {
     let points = |steps: &Steps| {
-        // A long step that confirms a rate stands for the short one before it.
+        // Older studies repeated their best rate for longer.
         let steps = rising(steps, closed);
         let loads = steps.chunk_by(|a, b| a.step.load == b.step.load);
         let longest = loads.filter_map(|same| same.iter().max_by_key(|figures| figures.requests));
@@ -173,7 +210,8 @@ fn percentiles(page: &Page, configs: &[(&Config, Steps)]) -> Option<Block> {
     let axes = ("Percentile", "Latency", Unit::Seconds);
     let mut lines = page.lines(axes, shown.iter().map(|figures| (&figures.step.config, points(figures))));
     for (line, figures) in lines.lines.iter_mut().zip(shown) {
-        line.label += &format!(", {}{}", figures.step.load, if figures.meets_target { "" } else { " (target missed)" });
+        line.label +=
+            &format!(", {}{}", figures.step.load, if figures.meets_target { "" } else { " (target not met)" });
     }
     let subtitle = "At the highest load that meets the target, as far as the number of requests supports.";
     chart("load-percentiles", "Latency by percentile", subtitle.into(), lines, Some(Unit::Percentile))
@@ -184,24 +222,73 @@ fn table(steps: &Steps, settings: &LoadStudy) -> Block {
     let row = |figures: &Figures| {
         let at =
             |&percent: &f64| if percent == settings.percentile { figures.latency } else { figures.percentile(percent) };
-        let verdict = match figures.meets_target {
-            true => Entry::new("met").tone(Tone::Good),
-            false if figures.failed > 0 || figures.falls_behind => {
-                Entry::new("missed").note(outcome(figures, settings))
+        let word = |word: &str| Entry::new(if figures.disturbed { format!("{word}, disturbed") } else { word.into() });
+        let verdict = match figures.verdict {
+            Verdict::Met => word("met").tone(Tone::Good),
+            Verdict::Open => word("open"),
+            Verdict::Missed if figures.failed > 0 || figures.falls_behind => {
+                word("missed").note(outcome(figures, settings))
             }
-            false => Entry::new("missed"),
+            Verdict::Missed => word("missed"),
         };
+        let memory = Entry::number(figures.step.peak_memory_bytes.map(|peak| peak as f64), bytes);
         let first = [figures.step.load.to_string(), count(figures.requests as f64), significant(figures.throughput)];
         let latencies = percents.iter().map(|percent| Entry::number(at(percent), seconds));
         first
             .map(Entry::new)
             .into_iter()
             .chain(latencies)
-            .chain([verdict, Entry::new(figures.step.number.to_string())])
+            .chain([memory, verdict, Entry::new(figures.step.number.to_string())])
             .collect()
     };
     let first = [Column::text("Load"), Column::number("Requests"), Column::number("Per second")];
     let latencies = percents.iter().map(|percent| Column::number(format!("p{percent}")));
-    let columns = first.into_iter().chain(latencies).chain([Column::text("Target"), Column::number("Step")]);
+    let columns = first.into_iter().chain(latencies).chain([
+        Column::number("Peak memory"),
+        Column::text("Target"),
+        Column::number("Step"),
+    ]);
     Block::Table(Table::new(columns, [true, false].into_iter().flat_map(|closed| rising(steps, closed)).map(row)))
+}
+
+#[cfg(test)]
+mod tests {
+    use layoutbench_results::Contention;
+
+    use super::*;
+    use crate::load::{FOLDER, Request, Step};
+
+    /// A closed loop whose requests all take `latency`, while other programs use `other_cpu` of the cores.
+    fn step(users: usize, requests: u32, latency: f64, other_cpu: f64) -> Figures {
+        let request = |index: u32| {
+            let (due, ended) = (index.into(), f64::from(index) + latency);
+            Request {
+                query: "q".into(),
+                status: Default::default(),
+                due,
+                sent: due,
+                ended,
+                seconds: None,
+                message: None,
+            }
+        };
+        let contention = Some(Contention { other_cpu, ..Contention::default() });
+        let step = Step { contention, ..Step::new(1, Config::default(), Load::Users(users), FOLDER) };
+        Figures::new(&step, &(0..requests).map(request).collect_vec(), &LoadStudy::default())
+    }
+
+    #[test]
+    fn the_claim_is_as_exact_as_the_steps() {
+        let starts = |steps: &[&Figures], start: &str| {
+            let claim = claim(steps, &LoadStudy::default());
+            assert!(claim.starts_with(start), "{claim}");
+            claim
+        };
+        let met = step(50, 200, 1.0, 0.0);
+        starts(&[&met], "serves at least 50 users,");
+        starts(&[&met, &step(56, 200, 3.0, 0.0)], "serves 50 users,");
+        starts(&[&met, &step(56, 59, 1.0, 0.0), &step(200, 200, 3.0, 0.0)], "serves between 50 and 200 users,");
+        starts(&[&step(50, 59, 1.0, 0.0)], "is not proven");
+        assert!(starts(&[&met, &step(56, 200, 3.0, 0.5)], "serves at least 50 users,").ends_with("on a busy machine."));
+    }
 }
