@@ -1,5 +1,7 @@
 //! A memory limit that the kernel enforces on an engine and on the page cache that it fills.
 
+mod parent;
+
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::process::CommandExt;
@@ -27,7 +29,7 @@ const V1: Files = Files {
 };
 const V2: Files = Files { limit: "memory.max", off: &["memory.swap.max"], events: "memory.events" };
 
-/// A new child of the harness's own cgroup, whose limits therefore still hold. No existing cgroup is changed.
+/// A new cgroup, in which the limits on the harness's memory and cores still hold. No other one's limits are changed.
 pub struct Cgroup {
     path: PathBuf,
     files: &'static Files,
@@ -49,6 +51,7 @@ fn find_own() -> Option<(PathBuf, &'static Files)> {
 impl Cgroup {
     pub fn new(bytes: u64) -> Result<Self> {
         let (own, files) = find_own().context("this system has no memory cgroups")?;
+        let own = if *files == V2 { parent::prepare(|| Some(find_own()?.0))? } else { own };
         let path = own.join(format!("layoutbench-{:016x}", rand::random::<u64>()));
         fs::create_dir(&path).with_context(|| format!("cannot create a cgroup in {}", own.display()))?;
         let mut remover = Command::new("/bin/sh");
