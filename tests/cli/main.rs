@@ -4,6 +4,7 @@ mod advise;
 mod answers;
 mod bounds;
 mod capacity;
+mod capacity_plan;
 mod consolidate;
 mod conventions;
 mod damage;

@@ -10,6 +10,7 @@ use layoutbench_spec::{Query, Workload};
 use serde::{Deserialize, Serialize};
 
 use crate::load::Step;
+use crate::plan::Trial;
 use crate::scale::Target;
 
 const RECORD_FILE: &str = "capacity.json";
@@ -31,6 +32,9 @@ pub struct Record {
     /// Why the memory study had no cgroup.
     pub no_cgroup: Option<String>,
     pub target: Option<Target>,
+    /// The load steps that the plan has started.
+    #[serde(default)]
+    pub trials: Vec<Trial>,
 }
 
 /// Whether `folder` holds a capacity study.

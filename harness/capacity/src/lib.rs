@@ -1,4 +1,4 @@
-//! Capacity planning: how many users, how much memory, and what happens with more data.
+//! Capacity planning: how many machines, how many users, how much memory, and what happens with more data.
 //!
 //! [`Studies`] turns a workload into ordinary runs, one for each scale or sweep, and adds the load steps to one of
 //! them. A [`Report`] is derived from the folder that they leave, and from nothing else.
@@ -7,6 +7,7 @@ mod bench;
 mod folder;
 mod load;
 mod memory;
+mod plan;
 mod planner;
 mod report;
 mod scale;

@@ -14,7 +14,7 @@ use layoutbench_storage::disk_path;
 use crate::bench::Bench;
 use crate::folder::Folder;
 use crate::planner::Planner;
-use crate::{load, memory, scale};
+use crate::{load, memory, plan, scale};
 
 /// A checked workload with the folder for its studies.
 pub struct Studies<'a>(Bench<'a>);
@@ -34,8 +34,17 @@ impl<'a> Studies<'a> {
         disk_path(out).context("--out must be a folder on this machine")?;
         plan.require_apart(out)?;
         let mut capacity = chosen(file.workload.capacity.take(), only);
-        ensure!(capacity != Capacity::default(), "`capacity` names no study: add `load`, `memory` or `scale`");
+        ensure!(
+            capacity.plan.is_some() || !only.iter().any(|study| study == "plan"),
+            "a plan needs its load and its target: under `capacity`, add one such as \
+             `plan: {{scale: 10, users: 200, think: 10s, target: 2s}}`"
+        );
+        ensure!(capacity != Capacity::default(), "`capacity` names no study: add `plan`, `load`, `memory` or `scale`");
         let planner = Planner { file, builtins };
+        if let Some(study) = &capacity.plan {
+            let implied = plan::scale_study(study, capacity.scale.take(), planner.workload());
+            capacity.scale = Some(planner.file.at(&["capacity", "plan"], implied)?);
+        }
         if capacity.memory.is_some() {
             let set =
                 |variant: &mut Variant, size: NonZeroUsize| variant.memory = Some(ByteSize::gib(size.get() as u64));
@@ -52,26 +61,35 @@ impl<'a> Studies<'a> {
     /// Takes every sample that the folder still lacks.
     pub fn run(self) -> Result<()> {
         let Self(mut bench) = self;
-        let Capacity { load, memory, scale } = bench.folder.record.workload.capacity.clone().unwrap_or_default();
+        let Capacity { plan, load, memory, scale } = bench.folder.record.workload.capacity.clone().unwrap_or_default();
         load.map(|study| load::run(&mut bench, &study).context("load")).transpose()?;
         memory.map(|study| memory::run(&mut bench, &study).context("memory")).transpose()?;
-        scale.map(|study| scale::run(&mut bench, &study).context("scale")).transpose()?;
+        scale.as_ref().map(|study| scale::run(&mut bench, study).context("scale")).transpose()?;
+        plan.zip(scale).map(|(study, scale)| plan::run(&mut bench, &study, &scale).context("plan")).transpose()?;
         bench.folder.record.finished = Some(Utc::now());
         bench.folder.save()
     }
 }
 
-/// A workload that names no studies gets all three.
+/// A workload that names no studies gets load, memory and scale.
 fn chosen(given: Option<Capacity>, only: &[String]) -> Capacity {
     match given {
         Some(given) if only.is_empty() => given,
         given => {
             let wanted = |name: &str| only.is_empty() || only.iter().any(|study| study == name);
-            let Capacity { load, memory, scale } = given.unwrap_or_default();
+            let Capacity { plan, load, memory, scale } = given.unwrap_or_default();
+            let plan = if wanted("plan") { plan } else { None };
+            let scale = match (wanted("scale"), &plan) {
+                (true, _) => Some(scale.unwrap_or_default()),
+                // A plan takes the scales that the workload gives, without its sweeps.
+                (false, Some(_)) => scale.map(plan::without_sweeps),
+                (false, None) => None,
+            };
             Capacity {
+                plan,
                 load: wanted("load").then(|| load.unwrap_or_default()),
                 memory: wanted("memory").then(|| memory.unwrap_or_default()),
-                scale: wanted("scale").then(|| scale.unwrap_or_default()),
+                scale,
             }
         }
     }

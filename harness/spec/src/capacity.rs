@@ -1,4 +1,4 @@
-//! The `capacity` key of a workload: the studies of load, memory and scale.
+//! The `capacity` key of a workload: a plan, and the studies of load, memory and scale.
 
 use std::num::NonZeroUsize;
 use std::time::Duration;
@@ -16,6 +16,9 @@ const LONGEST_STEP: Duration = Duration::from_secs(24 * 3600);
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Capacity {
+    /// How many machines a load needs at a larger scale. It implies the scale study.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<PlanStudy>,
     /// How many users, and how many requests a second, an engine serves within a target latency.
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub load: Option<LoadStudy>,
@@ -30,6 +33,46 @@ pub struct Capacity {
 /// A key with nothing after it asks for the study with its defaults.
 fn present<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(input: D) -> Result<Option<T>, D::Error> {
     Ok(Some(Option::deserialize(input)?.unwrap_or_default()))
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct PlanStudy {
+    /// The scale to plan for.
+    pub scale: f64,
+    /// How many users to serve. Give this or `rate`.
+    pub users: Option<NonZeroUsize>,
+    /// A user's mean pause between an answer and the next query.
+    #[serde(default, with = "crate::units::time")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::time"))]
+    pub think: Duration,
+    /// How many requests arrive each second. Give this or `users`.
+    pub rate: Option<f64>,
+    /// The latency that `percentile` of the requests must not exceed.
+    #[serde(with = "crate::units::time")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::time"))]
+    pub target: Duration,
+    /// The percentile of latency that is held against `target`.
+    #[serde(default = "usual_percentile")]
+    #[cfg_attr(feature = "schema", schemars(range(min = 50, max = 99.99)))]
+    pub percentile: f64,
+    /// Dollars a month for one machine like this one.
+    pub price: Option<f64>,
+    /// Dollars a month for one GB of storage.
+    pub storage_price: Option<f64>,
+    /// The least time of each load step that the plan takes.
+    #[serde(default = "usual_plan_step", with = "crate::units::time")]
+    #[cfg_attr(feature = "schema", schemars(schema_with = "crate::schema::time"))]
+    pub duration: Duration,
+}
+
+fn usual_percentile() -> f64 {
+    95.0
+}
+
+fn usual_plan_step() -> Duration {
+    Duration::from_secs(5)
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -63,7 +106,7 @@ impl Default for LoadStudy {
     fn default() -> Self {
         Self {
             target: Duration::from_secs(2),
-            percentile: 95.0,
+            percentile: usual_percentile(),
             users: None,
             think: Duration::ZERO,
             rates: None,
@@ -151,6 +194,29 @@ pub struct ScaleStudy {
 
 fn all_positive<'a>(numbers: impl IntoIterator<Item = &'a f64>) -> bool {
     numbers.into_iter().all(|number| *number > 0.0 && number.is_finite())
+}
+
+impl PlanStudy {
+    /// The settings of its load steps.
+    pub fn load(&self) -> LoadStudy {
+        let Self { target, percentile, think, duration, .. } = *self;
+        LoadStudy { target, percentile, think, duration, ..LoadStudy::default() }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        ensure!(all_positive([&self.scale]), "`scale` must be a number above 0");
+        ensure!(
+            self.users.is_some() != self.rate.is_some(),
+            "give either `users` with their `think` time, or a `rate` of queries a second"
+        );
+        ensure!(all_positive(&self.rate), "`rate` must be a number above 0");
+        ensure!(self.rate.is_none() || self.think.is_zero(), "`think` is a pause of `users`: with `rate`, remove it");
+        ensure!(
+            all_positive(self.price.iter().chain(&self.storage_price)),
+            "`price` and `storage_price` must be dollars a month, above 0"
+        );
+        self.load().check()
+    }
 }
 
 impl LoadStudy {

@@ -106,7 +106,8 @@ impl WorkloadFile {
             self.at(&["engines", name], (options.tables.is_empty() || layouts == 1).then_some(()).context(remedy))?;
             self.at(&["engines", name, "variants"], all_known("variant", &options.variants, &workload.variants))?;
         }
-        let Some(Capacity { load, memory, scale }) = &workload.capacity else { return Ok(()) };
+        let Some(Capacity { plan, load, memory, scale }) = &workload.capacity else { return Ok(()) };
+        self.at(&["capacity", "plan"], plan.iter().try_for_each(|study| study.check()))?;
         self.at(&["capacity", "load"], load.iter().try_for_each(|study| study.check()))?;
         self.at(&["capacity", "memory"], memory.iter().try_for_each(|study| study.check()))?;
         self.at(&["capacity", "scale"], scale.iter().try_for_each(|study| study.check()))

@@ -3,6 +3,7 @@
 mod load;
 mod memory;
 mod page;
+mod plan;
 mod scale;
 mod sweeps;
 
@@ -30,6 +31,7 @@ pub struct Report {
 #[derive(Default, Serialize)]
 struct Summary {
     format_version: u32,
+    plan: Vec<crate::plan::Sizing>,
     load: Vec<crate::load::Figures>,
     memory: Vec<crate::memory::Sweep>,
     scale: Option<crate::scale::Figures>,
@@ -39,7 +41,7 @@ impl Report {
     /// Writes `report.html`, `report.md`, the charts, `summary.json` and the histogram logs of the study in `folder`.
     pub fn write(folder: &Path) -> Result<Self> {
         let record = Record::load(folder)?;
-        let Capacity { load, scale, .. } = record.workload.capacity.clone().unwrap_or_default();
+        let Capacity { plan, load, scale, .. } = record.workload.capacity.clone().unwrap_or_default();
         let mut page =
             Page { workload: &record.workload, findings: Vec::new(), sections: Vec::new(), has_failures: false };
         let mut summary = Summary { format_version: FORMAT_VERSION, ..Summary::default() };
@@ -47,7 +49,7 @@ impl Report {
             page.alarm("The study is unfinished.".into(), ["Only its finished parts are shown.".into()]);
         }
 
-        let alone = finished_run(&folder.join(crate::load::FOLDER))?;
+        let alone = crate::load::run_so_far(folder)?;
         if let (Some(run), Some(settings)) = (&alone, &load) {
             for step in record.steps.iter().filter(|step| step.folder == crate::load::FOLDER) {
                 let requests = step.requests(folder)?;
@@ -69,6 +71,15 @@ impl Report {
             let figures = summary.scale.insert(crate::scale::Figures::new(runs, record.target.as_ref()));
             scale::add(&mut page, figures);
             sweeps::add(&mut page, figures);
+            if let (Some(settings), Some(run)) = (&plan, runs.scales.first()) {
+                for trial in &record.trials {
+                    let run = finished_run(&folder.join(&trial.folder))?;
+                    run.iter().for_each(|run| page.failures(run, &trial.folder, |_| false));
+                }
+                let trials = crate::plan::outcomes(folder, &record, settings)?;
+                summary.plan = crate::plan::sizings(&record, settings, (runs, figures), &trials);
+                plan::add(&mut page, settings, (&summary.plan, &trials), &run.record.machine);
+            }
         }
 
         let runs = alone.iter().chain(&limited).chain(scaled.iter().flat_map(|runs| runs.all().map(|(_, run)| run)));

@@ -7,18 +7,18 @@ use crate::errors::with_note;
 use crate::workload_args::{REPORTS, WorkloadArgs};
 use crate::{Ending, progress, signals};
 
-/// Find how many users an engine serves, how much memory it needs, and what more data would cost
+/// Find how many machines a load needs, how many users one serves, and what more data would cost
 ///
-/// Runs the studies under the workload's `capacity` key, or all three if it has none. An unfinished study in --out is
-/// resumed. Running out of memory under a limit is a result; the exit status is 1 for a wrong answer or another failed
-/// query.
+/// Runs the studies under the workload's `capacity` key, or load, memory and scale if it has none. An unfinished study
+/// in --out is resumed. Running out of memory under a limit is a result; the exit status is 1 for a wrong answer or
+/// another failed query.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   layoutbench capacity mine.yaml
   layoutbench capacity star --studies load,memory")]
 pub struct Args {
     /// Run these studies, in place of the workload's
-    #[arg(long, value_delimiter = ',', value_name = "NAMES", value_parser = ["load", "memory", "scale"])]
+    #[arg(long, value_delimiter = ',', value_name = "NAMES", value_parser = ["plan", "load", "memory", "scale"])]
     studies: Vec<String>,
     #[command(flatten)]
     options: WorkloadArgs,
