@@ -56,7 +56,7 @@ fn finding(page: &mut Page, sizing: &Sizing, plan: &PlanStudy, machine: &Machine
     let bounded = list(sizing.queries.iter().filter(|query| query.is_bounded).map(|query| name(&query.query)), 5);
     if !bounded.is_empty() {
         evidence.push(format!(
-            "No model fits {bounded}, which widens the intervals. To narrow them, give more `runs` or larger `scales`."
+            "No model fits {bounded}, which widens the intervals. To narrow them, take more runs or measure larger scales."
         ));
     }
     if !sizing.left_out.is_empty() {
