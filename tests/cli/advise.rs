@@ -57,6 +57,72 @@ fn nothing_is_advised_when_most_of_the_weight_did_not_run() {
     assert_eq!((&advice["verdict"], advice["commands"].as_array().unwrap().len()), (&"undecided".into(), 0));
 }
 
+/// 980 statements by date that only Snowflake runs, with `since` as their bound, and 20 by category.
+fn write_log(sandbox: &Sandbox, since: &str) {
+    let heavy = (0..980).map(|n| {
+        format!(
+            "select zeroifnull(sum(amount)) from db.web.events where event_date >= {}",
+            since.replace('#', &(n % 9).to_string())
+        )
+    });
+    let light = (0..20).map(|_| "select sum(amount) from events where category = 'toys'".to_owned());
+    let lines = heavy.chain(light).map(|sql| serde_json::json!({"QUERY_TEXT": sql}).to_string());
+    sandbox.write("log.jsonl", &lines.collect_vec().join("\n"));
+}
+
+#[test]
+fn a_heavy_query_that_the_engine_cannot_run_counts_through_a_scan_or_leaves_the_advice_undecided() {
+    let sandbox = with_events("1", &[]);
+    let advise = |status, out| {
+        let args =
+            ["advise", "it's mine", "--queries", "log.jsonl", "--objective", "bytes", "--budget", "2m", "--json"];
+        serde_json::from_str::<Value>(&sandbox.expect(status, &[&args[..], &["--out", out]].concat()).stdout).unwrap()
+    };
+    write_log(&sandbox, "dateadd(day, -#, '2024-01-20'::date)");
+    let advice = advise(0, "out");
+    assert_eq!((&advice["queries"][0]["has_stand_in"], &advice["queries"][0]["weight"]), (&true.into(), &980.0.into()));
+    assert_eq!(advice["tables"][0]["keys"][0]["column"], "event_date", "{advice:#}");
+    assert_has(&sandbox.read("out/advice.md"), &["weight was measured, 98% through scans"]);
+
+    write_log(&sandbox, "start_of_fiscal_quarter(#)");
+    assert_eq!(advise(2, "lost")["commands"], Value::Array(Vec::new()));
+    assert_has(&sandbox.read("lost/advice.md"), &["Undecided: only 2.0% of the queries' weight"]);
+
+    write_log(&sandbox, "dateadd(day, -#, current_date)");
+    assert_eq!(advise(2, "old")["commands"], Value::Array(Vec::new()));
+    assert_has(&sandbox.read("old/advice.md"), &["only 2.0%", "give a table that is up to date"]);
+}
+
+#[test]
+fn bytes_are_predicted_and_the_command_in_place_leaves_a_table_that_its_writer_can_append_to() {
+    let sandbox = Sandbox::with_workload(&[("few", "select sum(cents) from t where shop = 7 and day = 1")], "");
+    let rows = |days: std::ops::Range<u64>| {
+        let row = |(day, n): (u64, u64)| format!("{day},{},{}\n", n * 7919 % 50, n * 104_729 % 100_003);
+        format!("day,shop,cents\n{}", days.cartesian_product(0..100_000).map(row).join(""))
+    };
+    for (days, folder) in [(0..2, "it's mine"), (2..3, "next")] {
+        sandbox.write("t.csv", &rows(days));
+        sandbox.expect(0, &["generate", "t.csv", "--partition-by", "day", "--out", folder]);
+    }
+    fs::remove_file(sandbox.path("it's mine/t/_layoutbench.json")).unwrap();
+    let advice: Value = serde_json::from_str(&advise(&sandbox, 0, &["--objective", "bytes", "--json"]).stdout).unwrap();
+    let chosen = &advice["tables"][0]["chosen"];
+    assert_eq!(
+        (&chosen["layout"]["partition_by"][0], &chosen["layout"]["sort_by"][0]),
+        (&"day".into(), &"shop".into())
+    );
+    assert!(chosen["median_bytes_error"].as_f64().unwrap() < 0.15, "{advice:#}");
+    assert_eq!(advice["tables"][0]["statements"][0]["system"], "Spark");
+
+    run_in_shell(&advice["in_place_commands"]);
+    fs::rename(sandbox.path("next/t/day=2"), sandbox.path("it's mine/t/day=2")).unwrap();
+    let counts =
+        sandbox.expect(0, &["sql", "it's mine", "select count(*), count(distinct day) from t", "--csv"]).stdout;
+    assert_has(&counts, &["300000,3"]);
+    let first = ["sql", "it's mine", "select max(shop) from t where day = 1 and file_row_index() < 2000", "--csv"];
+    assert_has(&sandbox.expect(0, &first).stdout, &["\n0"]);
+}
+
 #[test]
 fn the_first_answer_keeps_the_partition_keys_and_the_second_says_what_changes() {
     let sandbox = Sandbox::with_workload(&[("toys", TOYS)], "");
@@ -69,15 +135,19 @@ fn the_first_answer_keeps_the_partition_keys_and_the_second_says_what_changes() 
     }
     assert!(advice["repartitioning"]["layouts"]["events"]["partition_by"].is_null(), "{advice:#}");
     assert_eq!(advice["repartitioning"]["commands"].as_array().unwrap().len(), 1, "{advice:#}");
-    assert_has(&sandbox.read("out/advice.md"), &["Its writers must then partition by no key in place of"]);
+    assert_has(&sandbox.read("out/advice.md"), &["Its writers must then stop partitioning by"]);
 }
 
-/// Runs the printed commands in a shell, and gives the manifest of `table`.
-fn written_by_command(sandbox: &Sandbox, advice: &Value, table: &str) -> Manifest {
-    for command in advice["commands"].as_array().unwrap() {
+fn run_in_shell(commands: &Value) {
+    for command in commands.as_array().unwrap() {
         let script = format!("layoutbench() {{ \"$0\" \"$@\"; }}; {}", command.as_str().unwrap());
         assert!(Command::new("sh").args(["-c", &script, BINARY]).output().unwrap().status.success(), "{script}");
     }
+}
+
+/// Runs the printed commands, and gives the manifest of `table`.
+fn written_by_command(sandbox: &Sandbox, advice: &Value, table: &str) -> Manifest {
+    run_in_shell(&advice["commands"]);
     Manifest::load(&sandbox.path("out/tables").join(table)).unwrap().unwrap()
 }
 
@@ -92,7 +162,7 @@ fn text_is_measured_as_plain_parquet_and_names_stay_text() {
     let arguments = ["advise", "it's mine", "--queries", "queries", "--out", "out", "--json"];
     let advice: Value = serde_json::from_slice(&sandbox.command(&arguments).output().unwrap().stdout).unwrap();
     assert_eq!(advice["problems"], Value::Array(Vec::new()));
-    assert_eq!(advice["tables"][0]["trials"][0]["layout"]["sort_by"][0], "a \"b\"", "{advice:#}");
+    assert_eq!(advice["tables"][0]["keys"][0]["column"], "a \"b\"", "{advice:#}");
     let page = sandbox.read("out/advice.html");
     assert_has(&page, &["is a plain Parquet copy", "&lt;i&gt; t"]);
     assert!(!page.contains("<i>"));
@@ -102,11 +172,11 @@ fn text_is_measured_as_plain_parquet_and_names_stay_text() {
 #[test]
 fn a_layout_that_changes_an_answer_is_ruled_out() {
     let first = "select sum(event_id * file_row_index()) from events where amount > 0";
-    let sandbox = with_events("1", &[("first", first)]);
-    let advice: Value = serde_json::from_str(&advise(&sandbox, 1, &["--json"]).stdout).unwrap();
-    let trials = advice["tables"][0]["trials"].as_array().unwrap();
-    let sorted = trials.iter().filter(|trial| trial["layout"]["sort_by"].is_array());
-    assert_eq!(sorted.map(|trial| &trial["outcome"]).collect_vec(), ["failed"], "{advice:#}");
+    let advice: Value =
+        serde_json::from_str(&advise(&with_events("100", &[("first", first)]), 1, &["--json"]).stdout).unwrap();
+    let outcomes = advice["tables"][0]["trials"].as_array().unwrap().iter().map(|trial| &trial["outcome"]);
+    assert_eq!(outcomes.dedup().collect_vec(), ["failed"], "{advice:#}");
+    assert_eq!(advice["verdict"], "undecided");
 }
 
 #[test]

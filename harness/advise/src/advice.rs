@@ -96,6 +96,8 @@ pub struct Confirmed {
     pub first_query_seconds: Option<[f64; 2]>,
     /// How many statements ran.
     pub statements: usize,
+    /// How many of those the search had not seen.
+    pub unseen_statements: usize,
     /// Before and after.
     pub figures: [Figures; 2],
     /// If the engine does not, the scanned bytes are predicted. So are the requests, except on a simulated store.

@@ -17,12 +17,12 @@ use crate::mix::Mix;
 use crate::objective::{Goal, Objective};
 use crate::projection::Outlook;
 use crate::scratch::{Scratch, Watched};
-use crate::search::{Entrant, Search};
+use crate::search::{Entrant, Search, halfway_to};
 use crate::subject::Subject;
 use crate::timing::Timing;
 use crate::{answers, baseline, survey};
 
-/// A clear gain is confirmed in five pairs of processes, of which the winner's are the shorter.
+/// A clear gain is confirmed in five pairs of processes, of which the winner's are the shorter. It gets at most half the time.
 const LAPS_TO_CONFIRM: f64 = 10.0;
 /// A query has lost if it takes this much longer than twice all queries took on the baseline.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -196,7 +196,7 @@ fn start<'a>(
         storage,
         mix,
         problems,
-        deadline: end.checked_sub(lap.mul_f64(LAPS_TO_CONFIRM)).unwrap_or_else(Instant::now),
+        deadline: end.checked_sub(lap.mul_f64(LAPS_TO_CONFIRM)).unwrap_or(end).max(halfway_to(end)),
         lap,
         bar,
     })

@@ -41,7 +41,10 @@ pub fn find(
         if let (Some(trial), Some(files)) = (&own.chosen, files) {
             let columns = files.columns.iter().map(|column| column.name.clone()).collect_vec();
             own.statements = statements(&own.name, &files.table.root.to_string_lossy(), &columns, &trial.layout);
-            advice.in_place_commands.extend(in_place(&files.table.root, &trial.layout)?);
+            // Only its catalog may commit to some tables, and only its own system can write some features.
+            if files.log.as_ref().is_none_or(|log| log.snapshot.begin().is_ok()) {
+                advice.in_place_commands.extend(in_place(&files.table.root, &trial.layout)?);
+            }
         }
         own.whole_budget_seconds = own.part.map(|_| rounded_up(table.subject.whole_budget()).as_secs_f64());
     }

@@ -108,6 +108,7 @@ impl Evidence<'_> {
             workload,
             pairs: self.taken.pairs(),
             statements: tasks.len(),
+            unseen_statements: tasks.iter().filter(|task| !self.search.mix.is_seen(task)).count(),
             first_query_seconds: self.taken.first_query_seconds(),
             figures,
             counts_bytes: self.counted(0, tasks, |it| it.bytes).is_some(),

@@ -64,6 +64,9 @@ impl Search<'_> {
         {
             return Some(Obstacle::Disk);
         }
+        if advice.trials.is_empty() && candidates.len() == 1 && Instant::now() < self.deadline {
+            return None;
+        }
         let seconds = count * self.trial_seconds(subject, advice) + self.lap.as_secs_f64();
         (seconds > self.deadline.saturating_duration_since(Instant::now()).as_secs_f64()).then_some(Obstacle::Time)
     }
@@ -156,7 +159,11 @@ impl Search<'_> {
 
         let timing = self.timing();
         let usage = |entrant: &Entrant| {
-            estimate(&entrant.outlook, &timing, &self.mix, &stage.tasks, &stage.seconds_of(entrant))
+            let usage = estimate(&entrant.outlook, &timing, &self.mix, &stage.tasks, &stage.seconds_of(entrant));
+            let predicted = entrant.outlook.usage(&timing, &stage.tasks, Size::Raced).scanned_bytes;
+            let counted =
+                self.counted_bytes(entrant, &stage.tasks).map_or(predicted, |read| total(&stage.tasks, &read));
+            Usage { scanned_bytes: usage.scanned_bytes * (counted + 1.0) / (predicted + 1.0), ..usage }
         };
         let (start, weight) = (usage(&stage.start), self.mix.weight());
         let can_win =
@@ -176,13 +183,15 @@ impl Search<'_> {
         Ok(())
     }
 
+    /// For each of `tasks`, if the engine counts them.
+    fn counted_bytes(&self, entrant: &Entrant, tasks: &[Task]) -> Option<Vec<f64>> {
+        let counters = self.bench.counters(&entrant.config);
+        tasks.iter().map(|task| counters[self.mix.position(task)].bytes).collect()
+    }
+
     /// Holds the bytes that the engine counted against those that were predicted before the trial was written.
     fn note_bytes(&self, trial: &mut Trial, entrant: &Entrant, tasks: &[Task]) {
-        let counted = self.bench.counters(&entrant.config);
-        let Some(read) = tasks.iter().map(|task| counted[self.mix.position(task)].bytes).collect::<Option<Vec<_>>>()
-        else {
-            return;
-        };
+        let Some(read) = self.counted_bytes(entrant, tasks) else { return };
         let error =
             |(task, read): (&Task, &f64)| (entrant.outlook.reads(task, Size::Raced).bytes - read).abs() / read.max(1.0);
         trial.scanned_bytes = Some(total(tasks, &read));

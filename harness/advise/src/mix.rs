@@ -7,6 +7,8 @@ use layoutbench_standin::stand_in;
 
 /// So many statements are searched on paper, in all and of one shape at least.
 const ON_PAPER: (f64, usize) = (800.0, 8);
+const CLOCKS: [&str; 8] =
+    ["current_date", "current_time", "localtimestamp", "now(", "today(", "yesterday(", "getdate(", "sysdate"];
 /// What a stand-in adds to the name of its statement.
 pub const AS_A_SCAN: &str = " as a scan";
 
@@ -24,6 +26,8 @@ pub struct Shape {
     /// With the shape's name, and the weight of all its statements.
     pub query: Query,
     pub is_logged: bool,
+    /// Its statements go by the clock, as in `current_date - 7`.
+    pub is_relative: bool,
     /// The engine cannot run it, so scans stand in for its statements.
     pub has_stand_in: bool,
     /// The share of its statements that failed, or that no scan can stand in for.
@@ -64,7 +68,8 @@ impl Mix {
             let Some(spread) = suite.spreads.get(&first.template) else {
                 return Shape::new(first.clone(), vec![first.clone()]);
             };
-            let weight = queries.iter().map(|query| query.weight).sum();
+            // A shape's count, which its queries share.
+            let weight = queries.iter().map(|query| query.weight).sum::<f64>().round().max(1.0);
             let query = Query { name: first.template.clone(), weight, dialects: Default::default(), ..first.clone() };
             let statement = |(sql, number): (&String, usize)| Query {
                 name: format!("{}.{number}", query.name),
@@ -129,6 +134,11 @@ impl Mix {
             running.into_iter().flat_map(|(shape, own)| self.tasks(shape, Half::Seen, count(own))).collect();
     }
 
+    /// Whether the search has predicted or raced its statement.
+    pub fn is_seen(&self, task: &Task) -> bool {
+        self.on_paper.iter().chain(&self.racing).any(|other| other.statement == task.statement)
+    }
+
     /// That of the statements that run.
     pub fn weight(&self) -> f64 {
         self.on_paper.iter().map(|task| task.weight).sum()
@@ -142,7 +152,9 @@ impl Mix {
 
 impl Shape {
     fn new(query: Query, spread: Vec<Query>) -> Self {
-        Self { query, is_logged: false, has_stand_in: false, missing: 0.0, seconds: None, spread }
+        let sql = query.sql.to_lowercase();
+        let is_relative = CLOCKS.iter().any(|clock| sql.contains(clock));
+        Self { query, is_logged: false, is_relative, has_stand_in: false, missing: 0.0, seconds: None, spread }
     }
 
     /// Replaces its statements with scans that read the same.

@@ -14,11 +14,12 @@ use layoutbench_spec::Layout;
 use layoutbench_standin::stand_in;
 use layoutbench_tables::Source;
 
-use crate::advice::{Advice, Files, Key, Obstacle, TableAdvice, Untried};
+use crate::advice::{Advice, BASELINE, Files, Key, Obstacle, Problem, TableAdvice, Untried};
 use crate::mix::{Mix, Shape, Task};
+use crate::propose::total_reads;
 use crate::scratch::{Tables, Watched};
 use crate::search::{Search, Searched, writable};
-use crate::subject::Subject;
+use crate::subject::{Forecasts, Subject};
 
 /// A table is searched if it accounts for this share of the workload's time.
 const LEAST_SHARE: f64 = 0.05;
@@ -75,7 +76,35 @@ pub fn tables<'a>(
     }
     search.observations =
         mix.racing.iter().map(|task| best.outlook.observation(task, best.seconds[&task.statement])).collect();
+    leave_out_outdated(search, advice);
     Ok(searched)
+}
+
+/// On an old copy of a table, a query of the last days reads nothing, and so would not mind any layout.
+fn leave_out_outdated(search: &mut Search, advice: &mut Advice) {
+    let Search { mix, best, problems, .. } = search;
+    let share_of_one = advice.measured_weight / mix.weight();
+    for (position, shape) in mix.shapes.iter().enumerate().filter(|(_, it)| it.is_relative && it.seconds.is_some()) {
+        let misses = |table: &Forecasts| {
+            let own = mix.on_paper.iter().filter(|task| task.shape == position).copied().collect_vec();
+            let reads = total_reads(&table.full, &own);
+            reads.listed_files > 0.0 && reads.files == 0.0
+        };
+        if best.outlook.0.values().any(misses) {
+            let share = shape.measured_weight() * share_of_one;
+            advice.measured_weight = (advice.measured_weight - share).max(0.0);
+            advice.stand_in_weight -= if shape.has_stand_in { share } else { 0.0 };
+            advice.queries[position].baseline_seconds = None;
+            let message =
+                "its dates go by today's, and the table has no such rows; give a table that is up to date".into();
+            problems.push(Problem {
+                layout: BASELINE.into(),
+                query: shape.query.name.clone(),
+                message,
+                is_timeout: false,
+            });
+        }
+    }
 }
 
 fn describe(subject: &Subject, source: &dyn Source, raced: Files) -> TableAdvice {

@@ -59,10 +59,12 @@ impl Reader<'_> {
         let top = query.body.as_select().and_then(|select| select.top.as_ref());
         let is_limited = query.limit_clause.is_some() || query.fetch.is_some() || top.is_some();
         let is_window = |part: &Expr| matches!(part, Expr::Function(function) if function.over.is_some());
-        let needs_all_rows = query.order_by.is_some()
-            || self.plan.scans[scans..].iter().all(|scan| scan.is_grouped)
-            || any_part(query, is_window);
+        let needs_all_rows = self.plan.scans[scans..].iter().all(|scan| scan.is_grouped) || any_part(query, is_window);
         if is_limited && !needs_all_rows {
+            // For the first rows in some order, an engine skips blocks by the rows that it has found so far.
+            if query.order_by.is_some() {
+                return None;
+            }
             let rows = match &query.limit_clause {
                 Some(LimitClause::LimitOffset { limit_by, .. }) if !limit_by.is_empty() => return Some(outputs),
                 Some(LimitClause::LimitOffset { limit: Some(rows), .. }) if is_outermost => rows,

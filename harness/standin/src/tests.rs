@@ -142,6 +142,7 @@ fn what_would_read_more_has_no_stand_in() {
         "DELETE FROM events",
         "SELECT id FROM events TABLESAMPLE (1 PERCENT)",
         "SELECT sum(id) FROM (SELECT id FROM events LIMIT 5)",
+        "SELECT iff(id > 0, 1, 2) FROM events ORDER BY ts DESC LIMIT 10",
         "SELECT id FROM events, (SELECT max(ts) AS newest FROM events) WHERE ts >= newest",
         "SELECT kind FROM events e JOIN users u ON e.kind = lower(u.country)",
     ];

@@ -23,9 +23,11 @@ fn before_copy(advice: &Advice) -> String {
     let kept = names(advice.tables.iter().filter(is_kept).map(|table| &table.name));
     let rest = if kept.is_empty() { String::new() } else { format!(" Go on using your own {kept} beside it.") };
     let deed = if advice.verdict == Verdict::Rewrite { "writes the layout" } else { "only converts to plain Parquet," };
+    let has_statements = advice.tables.iter().any(|table| !table.statements.is_empty());
+    let own = if has_statements { " The report also has the statements for Spark and Trino." } else { "" };
     let start = if advice.in_place_commands.is_empty() { "This" } else { "Or this" };
     format!(
-        "{start} {deed} in a new folder, and changes none of your files. Point your readers there when it is done.{rest}"
+        "{start} {deed} in a new folder, and changes none of your files. Point your readers there when it is done.{rest}{own}"
     )
 }
 

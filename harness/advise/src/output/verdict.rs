@@ -23,6 +23,9 @@ pub fn first(advice: &Advice) -> Finding {
             let gain = gain(advice, measured, advice.projection.as_ref());
             format!("Rewrite {tables}: {on} the queries {gain} than on {baseline}. {}", share_measured(advice))
         }
+        (Verdict::Keep, _) if advice.tables.iter().all(|table| table.baseline.rows == 0) => {
+            "Keep what you have: the tables have no rows.".to_owned()
+        }
         (Verdict::Keep, _) => format!(
             "{}: of {} predicted and {} raced {on}, none{} {}. {}",
             if all_converted { "Plain Parquet is enough" } else { "Keep what you have" },
@@ -70,11 +73,14 @@ pub fn second(advice: &Advice, second: &Repartitioning) -> Finding {
         names(second.layouts.keys()),
         gain(advice, &second.confirmation, second.projection.as_ref())
     );
-    let keys = |keys: &[String]| if keys.is_empty() { "no key".to_owned() } else { names(keys) };
     let changes = advice.tables.iter().filter_map(|table| {
         let new = second.layouts.get(&table.name)?;
         let format = format!("write {}", new.format.title());
-        let partition = format!("partition by {} in place of {}", keys(&new.partition_by), keys(&table.partition_by));
+        let partition = match (&table.partition_by[..], &new.partition_by[..]) {
+            (old, []) => format!("stop partitioning by {}", names(old)),
+            ([], new) => format!("partition by {}", names(new)),
+            (old, new) => format!("partition by {} in place of {}", names(new), names(old)),
+        };
         let duty = match (new.partition_by == table.partition_by, new.format == table.format) {
             (true, _) => format,
             (false, true) => partition,
@@ -125,7 +131,16 @@ fn share_measured(advice: &Advice) -> String {
 }
 
 fn confirmation(advice: &Advice, measured: &Confirmed) -> Vec<String> {
-    let unseen = format!(", on {} that the search had not seen", counted(measured.statements, "statement"));
+    let unseen = format!(
+        ", on {} of the log, of which the search had not seen {}",
+        counted(measured.statements, "statement"),
+        measured.unseen_statements
+    );
+    // The test that decides is stricter than this interval, since it may stop after any pair.
+    let gain = match advice.verdict {
+        Verdict::Undecided => format!("{} so far", speedup::change(measured.workload.speedup.factor)),
+        _ => speedup::verdict(&measured.workload.speedup),
+    };
     let mut sentences = vec![format!(
         "Of {} predicted, {} raced. The winner was measured again in {} of fresh processes{}{}: {}.",
         counted(advice.layouts_predicted, "layout"),
@@ -133,7 +148,7 @@ fn confirmation(advice: &Advice, measured: &Confirmed) -> Vec<String> {
         counted(measured.pairs, "pair"),
         if advice.logs.is_empty() { "" } else { &unseen },
         if advice.projection.is_some() { ", and only on a part" } else { "" },
-        speedup::verdict(&measured.workload.speedup)
+        gain
     )];
     sentences.extend(measured.first_query_seconds.map(|first| {
         let [before, after] = first.map(seconds);

@@ -117,7 +117,7 @@ fn problems(advice: &Advice) -> Option<Finding> {
     let groups = advice.problems.iter().filter_map(|problem| Some((query_of(&problem.query)?, problem)));
     let groups = groups.into_group_map_by(|(query, problem)| (&query.name, problem.layout == BASELINE));
     let sentences = groups.iter().sorted_by_key(|(key, _)| **key).map(|((own, is_baseline), problems)| {
-        let (query, first) = problems[0];
+        let (query, latest) = problems[problems.len() - 1];
         let fate = match (is_baseline, query.baseline_seconds) {
             (false, _) => format!("rules out {}", names(problems.iter().map(|(_, it)| &it.layout).unique())),
             (true, None) => "is left out of the advice".to_owned(),
@@ -126,10 +126,10 @@ fn problems(advice: &Advice) -> Option<Finding> {
             }
             (true, Some(_)) => "failed on your own files at times".to_owned(),
         };
-        format!("{} {fate}: {}.", name(own), first.message.trim_end_matches('.'))
+        format!("{} {fate}: {}.", name(own), latest.message.trim_end_matches(['.', '?']))
     });
     let queries = counted(groups.keys().unique_by(|(query, _)| query).count(), "query");
-    let headline = format!("{queries} failed, or did not always give the same answer.");
+    let headline = format!("{queries} could not be measured as written, or did not always give the same answer.");
     (!groups.is_empty()).then(|| Finding { alarm: advice.has_faults(), ..finding("queries", headline, sentences) })
 }
 

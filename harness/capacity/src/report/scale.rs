@@ -98,7 +98,7 @@ fn latency_finding(page: &mut Page, latency: &Latency, largest: f64, target: f64
         }
         None if !latency.outgrown.is_empty() => {
             let queries = list(latency.outgrown.iter().map(|query| name(query)), 3);
-            evidence.push(format!("Raise `timeout`, fix or leave out {queries}, and run the study again."));
+            evidence.push(format!("Raise the timeout, fix or leave out {queries}, and run the study again."));
             format!("{engine} lacks a time for {queries} at some scales, so it has no mean at scale {target}.")
         }
         None => format!("{engine} has no query with a time at every scale, so it has no mean at scale {target}."),
@@ -137,7 +137,7 @@ fn doubts(latency: &Latency, largest: f64, target: f64) -> Vec<String> {
     }
     if !sentences.is_empty() {
         sentences.push(format!(
-            "To narrow it, add a scale to `capacity.scale.scales`, such as {} if your data has it, or raise `runs`.",
+            "To narrow it, add a scale to capacity.scale.scales, such as {} if your data has it, or take more runs.",
             (2.0 * largest).min((largest + target) / 2.0)
         ));
     }
@@ -176,7 +176,7 @@ fn storage_finding(page: &mut Page, storage: &Storage, largest: f64, target: f64
     let (layout, tables) = (name(&storage.layout), list(storage.tables.iter().map(|table| name(table)), 5));
     let [size_error, files_error] = [&storage.bytes, &storage.files].map(|quantity| signed(quantity.held_out_error));
     let growth = page.workload.growth;
-    let other_growth = if growth.is_rows() { " For a longer history, set `growth: history`." } else { "" };
+    let other_growth = if growth.is_rows() { " For a longer history, set the key growth to history." } else { "" };
     page.finding(
         ID,
         format!("At scale {target}, {layout} is predicted to take {size} in {files} {noun}."),
