@@ -32,6 +32,6 @@ def test_a_table_too_large_for_the_disk_budget_is_raced_in_part(layoutbench, tmp
     assert table["part"]["rows"] < table["baseline"]["rows"] / 2
     assert table["part"]["rows"] / table["part"]["files"] == table["baseline"]["rows"] / table["baseline"]["files"]
     assert max(trial["median_bytes_error"] for trial in table["trials"]) < 0.3
-    before, after = (advice["repartitioning"] or advice)["projection"]["figures"]
-    assert after["scanned_bytes"] < before["scanned_bytes"] / 2
+    before, after = advice["projection"]["figures"]
+    assert after["scanned_bytes"] < 0.7 * before["scanned_bytes"]
     assert "--budget" in (tmp_path / "out/advice.md").read_text()

@@ -102,7 +102,7 @@ fn units_are_read_alike_and_their_errors_show_how() {
 fn lists_have_plural_value_names() {
     for (path, argument) in arguments().into_iter().filter(|(_, it)| it.get_value_delimiter().is_some()) {
         assert!(
-            ["NAMES", "KEYS", "COLUMNS"].contains(&value_name(&argument).as_str()),
+            ["NAMES", "KEYS", "COLUMNS", "WEIGHTS"].contains(&value_name(&argument).as_str()),
             "{path}: {}",
             argument.get_id()
         );

@@ -9,7 +9,7 @@ use super::demand::{Demand, Machine, QueryDemand};
 use super::memory::{self, Peaks};
 use super::queue::{Cost, Mix, Simulated, Traffic};
 use super::trial::{Kind, Outcome};
-use super::{traffic, wanted_load};
+use super::{REHEARSALS, traffic, wanted_load};
 use crate::load::Load;
 use crate::scale::Prediction;
 
@@ -82,6 +82,8 @@ pub struct Sizing {
     pub latency_alone: Option<Prediction>,
     pub queries: Vec<QueryDemand>,
     pub left_out: Vec<String>,
+    /// Other programs disturbed a step that it rests on, so a quiet machine serves more.
+    pub disturbed: bool,
     pub saturated: Option<Machine>,
     pub rehearsals: Vec<Rehearsal>,
 }
@@ -114,6 +116,7 @@ impl Sizing {
             latency_alone: Some(latency_alone),
             queries: demand.queries.clone(),
             left_out: demand.left_out.clone(),
+            disturbed: trials.iter().any(|outcome| outcome.disturbed),
             saturated: Some(machine),
             rehearsals,
             ..Self::default()
@@ -121,7 +124,14 @@ impl Sizing {
         if latency_alone.value > plan.target.as_secs_f64() {
             return Ok(sizing);
         }
-        let correction = correction(&sizing.rehearsals).ok_or("its load steps have not been taken")?;
+        let is_rehearsed = sizing.rehearsals.len() >= REHEARSALS.min(demand.scales.len());
+        let correction = correction(&sizing.rehearsals).filter(|_| is_rehearsed);
+        let correction = correction.ok_or("some of its load steps have not been taken, so resume the study")?;
+        // What real steps took longer than their simulation, even the least load will.
+        let corrected = |end: fn(Prediction) -> f64| end(latency_alone) * end(correction).max(1.0);
+        let latency_alone =
+            Prediction { value: corrected(|it| it.value), low: corrected(|it| it.low), high: corrected(|it| it.high) };
+        sizing.latency_alone = Some(latency_alone);
 
         let peaks = sizing.rehearsals.iter().filter_map(|rehearsal| {
             let Rehearsal { scale, in_flight: crowd, peak_memory_bytes, .. } = *rehearsal;
@@ -191,7 +201,7 @@ impl Served {
     /// `None` if the queries miss the target even alone. `fits` says whether so many in flight fit the memory.
     fn new(mix: &Mix, correction: f64, plan: &PlanStudy, fits: impl Fn(f64) -> bool) -> Option<Self> {
         let (traffic, target) = (traffic(plan), plan.target.as_secs_f64());
-        if mix.latency_alone(plan.percentile) > target {
+        if mix.latency_alone(plan.percentile) * correction.max(1.0) > target {
             return None;
         }
         let mix = mix.slowed(correction);
@@ -281,6 +291,7 @@ mod tests {
             took_turns: false,
             failure: None,
             has_faults: false,
+            disturbed: false,
         };
         let rehearsals = (0..3).map(|scale| (Kind::Rehearsal, scale));
         [(Kind::Saturated, 0), (Kind::Saturated, 2)].into_iter().chain(rehearsals).map(outcome).collect()
@@ -321,6 +332,20 @@ mod tests {
     fn no_machines_make_one_query_faster() {
         let sizing = size(&demand(1.2, 1e12), 1.0, "90ms");
         assert_eq!((sizing.limit, sizing.machines, sizing.dollars), (Some(Bottleneck::Latency), None, None));
+    }
+
+    #[test]
+    fn nor_one_that_only_its_correction_makes_too_slow() {
+        assert_eq!(size(&demand(1.2, 1e12), 2.0, "150ms").machines, None);
+    }
+
+    #[test]
+    fn an_interrupted_study_has_no_plan_and_a_disturbed_one_is_marked() {
+        let demand = demand(1.2, 1e12);
+        let mut trials = trials(&demand, 1.0);
+        assert!(Sizing::new(&demand, &trials[..3], &plan("2s")).unwrap_err().contains("resume"));
+        trials[0].disturbed = true;
+        assert!(Sizing::new(&demand, &trials, &plan("2s")).unwrap().disturbed);
     }
 
     #[test]

@@ -74,6 +74,8 @@ pub struct Outcome {
     pub failure: Option<(String, String)>,
     /// It had a wrong answer or an error, which unlike a time-out no load excuses.
     pub has_faults: bool,
+    /// Other programs disturbed even its last attempt.
+    pub disturbed: bool,
 }
 
 impl Trial {
@@ -186,6 +188,7 @@ impl Trial {
             crowd: crowd(&requests),
             peak_memory_bytes: step.peak_memory_bytes.map(|bytes| bytes as f64),
             took_turns: figures.took_turns(),
+            disturbed: figures.disturbed,
             has_faults: figures.errors + figures.wrong > 0,
             failure: figures.failure,
         }))

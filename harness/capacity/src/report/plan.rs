@@ -42,17 +42,26 @@ fn target(plan: &PlanStudy) -> String {
 
 fn finding(page: &mut Page, sizing: &Sizing, plan: &PlanStudy, machine: &Machine) {
     let (engine, scale) = (page.name(&sizing.config), plan.scale);
+    let busy = if sizing.disturbed { ", as measured on a busy machine" } else { "" };
     let (headline, mut evidence) = match (&sizing.declined, sizing.machines) {
         (Some(reason), _) => (format!("There is no plan for {engine} at scale {scale}: {reason}."), Vec::new()),
         (None, None) => (
-            format!("More machines will not help: at scale {scale}, {engine} misses {} even when idle.", target(plan)),
+            format!(
+                "More machines will not help: at scale {scale}, {engine} misses {} even when idle{busy}.",
+                target(plan)
+            ),
             remedies(sizing, plan, machine),
         ),
         (None, Some(machines)) => (
-            format!("At scale {scale}, {engine} needs {}.", purchase(sizing, machines, plan)),
+            format!("At scale {scale}, {engine} needs {}{busy}.", purchase(sizing, machines, plan)),
             reasons(sizing, machines, plan, machine),
         ),
     };
+    if sizing.disturbed {
+        evidence.push(
+            "Other programs took cores during its steps, so fewer machines may do. Run it again on a quiet one.".into(),
+        );
+    }
     let bounded = list(sizing.queries.iter().filter(|query| query.is_bounded).map(|query| name(&query.query)), 5);
     if !bounded.is_empty() {
         evidence.push(format!(
@@ -92,7 +101,7 @@ fn purchase(sizing: &Sizing, machines: Range<u64>, plan: &PlanStudy) -> String {
     let mut text = format!("{number}{} like this one", bracketed(machine_ends(machines)));
     if let Some(memory) = sizing.peak_memory_bytes {
         let each = if machines.value == 1 { "" } else { " each" };
-        text += &format!(", with {} of memory{each}", with_interval(memory, bytes));
+        text += &format!(", with {} of memory{each} at full load", with_interval(memory, bytes));
     }
     if let Some(storage) = sizing.storage_bytes {
         text += &format!(", and {} of storage", with_interval(storage, bytes));
@@ -114,8 +123,9 @@ fn reasons(sizing: &Sizing, machines: Range<u64>, plan: &PlanStudy, machine: &Ma
     let served = match sizing.users {
         Some(users) => {
             format!(
-                "{} users, at {} queries a second",
+                "{} {}, at {} queries a second",
                 with_interval(users, count),
+                if users.high > 1.0 { "users" } else { "user" },
                 shown(sizing.throughput, significant)
             )
         }
@@ -156,7 +166,8 @@ fn remedies(sizing: &Sizing, plan: &PlanStudy, machine: &Machine) -> Vec<String>
     let (Some(alone), target) = (sizing.latency_alone, plan.target.as_secs_f64()) else { return Vec::new() };
     let slowest_first = sizing.queries.iter().sorted_by(|a, b| b.seconds.value.total_cmp(&a.seconds.value));
     let overhead = sizing.saturated.map_or(0.0, |machine| machine.per_request);
-    let slow = slowest_first.filter(|query| query.seconds.value + overhead > target).collect_vec();
+    let is_slow = |(rank, query): &(usize, &QueryDemand)| *rank == 0 || query.seconds.value + overhead > target;
+    let slow = slowest_first.enumerate().filter(is_slow).map(|(_, query)| query).collect_vec();
     let times =
         slow.iter().map(|query| format!("{} takes {}", name(&query.query), with_interval(query.seconds, seconds)));
     let speedup = alone.value / target;

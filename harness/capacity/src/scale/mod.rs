@@ -55,9 +55,17 @@ pub fn complete(study: &mut ScaleStudy, planner: &Planner) -> Result<()> {
             "`existing` files cannot be written at other scales: add a layout that describes them by its keys, such \
              as `partition_by`, or pass `--studies load,memory`"
         );
+        let mut rows_before = 0;
         for &scale in scales.iter() {
             let remedy = || format!("scale {scale} cannot be studied, so change `scales` or leave this study out");
-            planner.plan_at(scale).with_context(remedy)?;
+            let plan = planner.plan_at(scale).with_context(remedy)?;
+            let rows = plan.source().tables().iter().map(|table| table.rows).sum();
+            ensure!(
+                workload.growth.is_rows() || rows > rows_before,
+                "the history is too short for scale {scale} to have more days than the one below it: give `scales` \
+                 that lie further apart, or a longer history"
+            );
+            rows_before = rows;
         }
     }
     let cores = std::thread::available_parallelism()?.get();

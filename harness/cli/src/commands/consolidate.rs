@@ -47,7 +47,7 @@ pub struct Args {
     /// Compression [default: that of the files that are merged]
     #[arg(long, value_enum, ignore_case = true)]
     codec: Option<Codec>,
-    /// The columns that get a bloom filter, or '' for none [default: those that have one]
+    /// Columns that get a bloom filter, or '' for none [default: those that have one]
     #[arg(long, value_delimiter = ',', value_name = "COLUMNS")]
     bloom_filters: Option<Vec<String>>,
     /// Rewrite large and lone files too, so that the order, row groups and codec hold throughout
