@@ -11,6 +11,8 @@ use crate::scale::{Prediction, Target, of_queries};
 
 /// A coarse clock can read no CPU time at all.
 const LEAST_CPU_SECONDS: f64 = 1e-5;
+/// From one scale to the next. Less can be noise.
+const LEAST_RISE: f64 = 1.2;
 
 /// Of one configuration.
 pub struct Demand {
@@ -120,6 +122,18 @@ impl Demand {
         let requests = |query: &QueryDemand| outcome.requests.get(&query.query).copied().unwrap_or(0) as f64;
         let total: f64 = self.queries.iter().map(|query| requests(query) * query.measured[scale].1).sum();
         (total / self.queries.iter().map(requests).sum::<f64>().max(1.0)).max(LEAST_CPU_SECONDS)
+    }
+
+    /// How large each measured scale is, and then the target, for what memory grows with. That is the mix's CPU time, as
+    /// a longer history adds none to most queries. If that hardly rises, it is the scale itself.
+    pub fn sizes(&self) -> (Vec<f64>, f64) {
+        let total = |cpu: &dyn Fn(&QueryDemand) -> f64| self.queries.iter().map(|it| it.weight * cpu(it)).sum::<f64>();
+        let measured = (0..self.scales.len()).map(|scale| total(&|query| query.measured[scale].1)).collect_vec();
+        if measured.iter().tuple_windows().all(|(before, after)| *after > LEAST_RISE * before) {
+            (measured, total(&|query| query.cpu_seconds.value))
+        } else {
+            (self.scales.clone(), self.target_scale)
+        }
     }
 
     pub fn index_of(&self, scale: f64) -> usize {

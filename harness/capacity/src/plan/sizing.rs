@@ -133,10 +133,11 @@ impl Sizing {
             Prediction { value: corrected(|it| it.value), low: corrected(|it| it.low), high: corrected(|it| it.high) };
         sizing.latency_alone = Some(latency_alone);
 
+        let (sizes, target_size) = demand.sizes();
         let peaks = sizing.rehearsals.iter().filter_map(|rehearsal| {
             let Rehearsal { scale, in_flight: crowd, peak_memory_bytes, .. } = *rehearsal;
             Some(Peaks {
-                scale,
+                scale: sizes[demand.index_of(scale)],
                 alone: demand.memory_alone[demand.index_of(scale)]?,
                 loaded: peak_memory_bytes?,
                 crowd,
@@ -144,7 +145,7 @@ impl Sizing {
         });
         let peaks = peaks.collect_vec();
         let connections = LoadStudy::default().connections.get() as f64;
-        let memory = |crowd: f64| memory::predict(&peaks, demand.target_scale, crowd.min(connections));
+        let memory = |crowd: f64| memory::predict(&peaks, target_size, crowd.min(connections));
         let serve = |end: fn(Prediction) -> f64| {
             let fits = |crowd: f64| {
                 let both = memory(crowd).zip(demand.machine_memory);

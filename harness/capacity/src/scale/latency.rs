@@ -93,8 +93,11 @@ pub fn of_queries(
         studied.push((query.name.clone(), approach, points, sizes));
     }
     let mut queries = Vec::new();
-    for ((query, approach, points, sizes), mut forecast) in studied.into_iter().zip(forecasts_knowing(all)) {
+    for ((query, mut approach, points, sizes), mut forecast) in studied.into_iter().zip(forecasts_knowing(all)) {
         approach.allow_for_unsteady_reads(&mut forecast);
+        if !record.workload.growth.is_rows() {
+            approach.allow_for_fixed_dates(&points, &mut forecast);
+        }
         // Whatever the basis, the points are given by the rows of all the query's tables.
         forecast.points = points.iter().map(|point| (sizes.constant_rows + point.rows, point.cost)).collect();
         forecast.target = (sizes.constant_rows + sizes.target.rows).round();

@@ -9,6 +9,8 @@ use super::model::{Forecast, Knowledge, Prediction, Series, reach};
 const SAME_WORK: f64 = 0.2;
 /// Reads that miss the line through the earlier ones by more than this share may not keep their slope.
 const UNSTEADY: f64 = 0.15;
+/// A time that is carried on unchanged can still be this share of what was measured.
+const LOWEST_LEVEL: f64 = 0.7;
 
 /// A query at one scale.
 #[derive(Debug, Clone, Copy)]
@@ -79,6 +81,20 @@ impl Approach {
                 (approach, bytes.against(points))
             }
             _ => (by_rows, series(points, |point| point.rows, target.rows)),
+        }
+    }
+
+    /// Reads that grew over twice as fast as a history did belong to dates that only the largest scale reached. Such a
+    /// query will most likely read no more of a longer history, though its dates could go further back.
+    pub fn allow_for_fixed_dates(&mut self, points: &[Measured], forecast: &mut Forecast) {
+        let (&[.., before, last], Some(found)) = (points, forecast.at_target()) else { return };
+        let reads = |point: Measured| point.bytes_read.or(point.files_read);
+        let Some((earlier, latest)) = reads(before).zip(reads(last)) else { return };
+        if 2.0 * earlier / before.rows < latest / last.rows {
+            forecast.bounds =
+                Some(Prediction { value: last.cost, low: LOWEST_LEVEL * last.cost, high: found.high.max(last.cost) });
+            (forecast.prediction, forecast.declined) = (None, Some("only the largest scale holds its dates"));
+            self.bytes_read = last.bytes_read;
         }
     }
 
@@ -196,5 +212,24 @@ mod tests {
         });
         let (approach, _) = Approach::choose(&points, Size { rows: 40.0, files: 33.0 });
         assert!(approach.basis == Basis::Rows && !approach.known.is_level);
+    }
+
+    #[test]
+    fn a_query_of_the_oldest_dates_grows_no_further_than_a_full_scan_does() {
+        let predicted = |bytes: [f64; 3]| {
+            let point = |(days, bytes): (f64, f64)| Measured {
+                rows: days * 1e5,
+                files: days,
+                bytes_read: Some(bytes),
+                files_read: None,
+                cost: 0.001 + bytes / 1e9,
+            };
+            let points: Vec<_> = [8.0, 16.0, 32.0].into_iter().zip(bytes).map(point).collect();
+            let (mut approach, series) = Approach::choose(&points, Size { rows: 160e5, files: 160.0 });
+            let mut forecast = crate::scale::model::forecasts_knowing(vec![(series, approach.known)]).remove(0);
+            approach.allow_for_fixed_dates(&points, &mut forecast);
+            (forecast.at_target().unwrap().value * 1e3).round()
+        };
+        assert_eq!([predicted([0.0, 0.0, 32e6]), predicted([8e6, 16e6, 32e6])], [33.0, 161.0]);
     }
 }
