@@ -6,6 +6,8 @@ use crate::scale::Prediction;
 
 /// A peak is one moment's, and differs by about this factor from one step to the next.
 const NOISE: f64 = 1.25;
+/// Predictions from rehearsals have been up to half too high, against real loads at five times the scale.
+const OVERSTATEMENT: f64 = 1.6;
 
 /// The peaks at one measured scale.
 #[derive(Debug, Clone, Copy)]
@@ -40,7 +42,7 @@ pub fn predict(measured: &[Peaks], scale: f64, crowd: f64) -> Option<Prediction>
     let straight = last.1 + (last.1 - before.1) / (last.0 - before.0) * (scale - last.0);
     // What grows in proportion to the data will not stop at once.
     let slowest = last.1 * (scale / last.0).powf((2.0 * power - 1.0).clamp(0.0, 1.0));
-    Some(Prediction { value, low: slowest.min(value) / NOISE, high: straight.max(value * NOISE) })
+    Some(Prediction { value, low: (slowest / NOISE).min(value / OVERSTATEMENT), high: straight.max(value * NOISE) })
 }
 
 #[cfg(test)]
