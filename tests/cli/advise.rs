@@ -180,6 +180,15 @@ fn a_layout_that_changes_an_answer_is_ruled_out() {
 }
 
 #[test]
+fn a_column_that_the_present_order_serves_stays_a_key() {
+    let day = "-- weight: 20\nselect sum(amount) from events where event_date = date '2024-01-09'";
+    let sandbox = with_events("30", &[("day", day), ("toys", TOYS)]);
+    let advice: Value = serde_json::from_str(&advise(&sandbox, 2, &["--disk-budget", "1KB", "--json"]).stdout).unwrap();
+    let key = advice["tables"][0]["keys"].as_array().unwrap().iter().find(|key| key["column"] == "event_date");
+    assert!(key.unwrap()["promise"].as_f64().unwrap() > 0.2, "{advice:#}");
+}
+
+#[test]
 fn without_room_nothing_is_tried_and_nothing_is_advised() {
     let sandbox = with_events("1", &[("toys", TOYS)]);
     let output = advise(&sandbox, 2, &["--disk-budget", "1KB"]);

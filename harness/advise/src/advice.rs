@@ -180,7 +180,7 @@ pub struct Key {
     pub queries: Vec<String>,
     /// Some of them ask for single values.
     pub is_looked_up: bool,
-    /// About the share of the table's scanned bytes that they could skip in its order.
+    /// About the share of the work that they could skip in its order: half by their weight, and half by their bytes.
     pub promise: f64,
 }
 

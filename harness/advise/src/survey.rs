@@ -177,8 +177,10 @@ fn keys(
         !key.column.contains(',')
             && writable(source, table, Layout { sort_by: vec![key.column.clone()], ..Layout::default() }).is_some()
     };
-    let cost = |task: &Task| task.weight * (present.reads[task.statement].bytes + 1.0);
-    let total: f64 = mix.on_paper.iter().map(cost).sum();
+    let bytes = |task: &Task| task.weight * (present.reads[task.statement].bytes + 1.0);
+    let all_bytes: f64 = mix.on_paper.iter().map(bytes).sum();
+    // By bytes alone, a column that the present order serves well would promise nothing, and so lose its order.
+    let share = |task: &Task| (bytes(task) / all_bytes).midpoint(task.weight / mix.weight());
     let describe = |key: layoutbench_predict::Key| {
         let tests = key.statements.iter().filter_map(|(statement, skipped)| {
             Some((mix.on_paper.iter().find(|it| it.statement == *statement)?, skipped))
@@ -190,7 +192,7 @@ fn keys(
                 .unique()
                 .sorted()
                 .collect(),
-            promise: tests.map(|(task, skipped)| cost(task) / total * skipped).sum(),
+            promise: tests.map(|(task, skipped)| share(task) * skipped).sum(),
             distinct: key.distinct.round() as u64,
             is_timestamp: matches!(key.data_type, DataType::Timestamp(..)),
             is_looked_up: key.is_looked_up,
