@@ -26,8 +26,8 @@ pub struct Args {
     /// `tpcds`, `events`, `events-day`, a dataset file, or a folder or file of your own tables
     #[arg(long, requires = "queries")]
     dataset: Option<String>,
-    /// A folder of .sql files, one file, or a built-in suite
-    #[arg(long, value_name = "DIR", requires = "dataset")]
+    /// A query log as CSV, JSON Lines or Parquet; a folder of .sql files or one of them; or a built-in suite
+    #[arg(long, value_name = "FOLDER_OR_LOG", requires = "dataset")]
     queries: Vec<String>,
 }
 
