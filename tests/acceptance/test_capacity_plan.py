@@ -11,8 +11,12 @@ SCALE, THINK, TARGET = 5, 2, 3
 TOLERANCE = 0.25
 # The real steps, as multiples of the planned users. The limit must lie between them to be found.
 BRACKET = [0.7, 1, 1.4]
+# The step that takes the place of the first if all of those meet the target.
+FURTHER = 2
 # Of each real step, which lasts as long as the planned throughput needs for them.
-REQUESTS = 200
+REQUESTS = 300
+# The dataset's first day, such that the queries ask for its latest week, or for its oldest, which only scale 1 holds.
+LATEST, OLDEST = "2023-12-09", "2024-01-01"
 
 
 def shown(figure, unit=1):
@@ -54,10 +58,12 @@ def holds(what, planned, real, unit=1):
 
 @pytest.mark.usefixtures("installed")
 @pytest.mark.parametrize("engine", ["datafusion", "duckdb"])
-@pytest.mark.parametrize("growth", ["rows", "history"])
-def test_the_plan_holds_at_five_times_the_data(layoutbench, input_cache, tmp_path, engine, growth):
+@pytest.mark.parametrize(("growth", "start"), [("rows", OLDEST), ("history", LATEST), ("history", OLDEST)])
+def test_the_plan_holds_at_five_times_the_data(layoutbench, input_cache, tmp_path, engine, growth, start):
+    (tmp_path / "events.yaml").write_text(f"generator: events\nstart: {start}\n")
+
     def study(name, **keys):
-        keys |= {"dataset": "events", "queries": "events", "growth": growth, "engines": [engine]}
+        keys |= {"dataset": "./events.yaml", "queries": "events", "growth": growth, "engines": [engine]}
         path = workload(tmp_path, layouts={"daily": {"partition_by": "date"}}, **keys)
         layoutbench("capacity", path, "--data", input_cache / "plan", "--out", tmp_path / name)
         return json.loads((tmp_path / name / "summary.json").read_text())
@@ -65,18 +71,23 @@ def test_the_plan_holds_at_five_times_the_data(layoutbench, input_cache, tmp_pat
     asked = {"scale": SCALE, "users": 200, "think": f"{THINK}s", "target": f"{TARGET}s"}
     scales = {"scales": [0.25, 0.5, 1], "threads": [], "files": []}
     [plan] = study("plan", scale=1, runs=5, capacity={"plan": asked, "scale": scales})["plan"]
-    print(f"\n{engine}, growth by {growth}: machines {plan['machines']}, declined {plan['declined']}")
+    print(f"\n{engine}, growth by {growth} from {start}: machines {plan['machines']}, declined {plan['declined']}")
     assert plan["machines"]
 
-    # No step misses this target, so none is prolonged for a verdict: the limit is read from the latencies.
-    load = {
-        "users": sorted({max(1, round(plan["users"]["value"] * share)) for share in BRACKET}),
-        "rates": [],
-        "think": f"{THINK}s",
-        "target": "1h",
-        "duration": f"{math.ceil(REQUESTS / plan['throughput']['value'])}s",
-    }
-    steps = study("real", scale=SCALE, runs=3, capacity={"load": load})["load"]
+    def load(name, shares):
+        # No step misses this target, so none is prolonged for a verdict: the limit is read from the latencies.
+        keys = {
+            "users": sorted({max(1, round(plan["users"]["value"] * share)) for share in shares}),
+            "rates": [],
+            "think": f"{THINK}s",
+            "target": "1h",
+            "duration": f"{math.ceil(REQUESTS / plan['throughput']['value'])}s",
+        }
+        return study(name, scale=SCALE, runs=3, capacity={"load": keys})["load"]
+
+    steps = load("real", BRACKET)
+    if all(step["latency"] < TARGET for step in steps):
+        steps = steps[1:] + load("further", [FURTHER])
     explain(plan, tmp_path / "real/load")
     users, latencies = [step["load"]["users"] for step in steps], [step["latency"] for step in steps]
     peaks = [step["peak_memory_bytes"] for step in steps]

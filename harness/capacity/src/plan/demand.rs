@@ -1,25 +1,19 @@
 //! What each query asks of a machine, at the measured scales and at the target.
 
-use itertools::{Itertools, izip};
+use itertools::Itertools;
 use layoutbench_document::name;
-use layoutbench_results::{Cell, Cells, Config, Outcome as Ending, Run};
+use layoutbench_results::{Cells, Config, Outcome as Ending, Run};
 use serde::Serialize;
 
 use super::queue::{Cost, Mix};
 use super::trial::{Kind, Outcome};
-use crate::scale::{Prediction, Target, of_queries};
-
-/// A coarse clock can read no CPU time at all.
-const LEAST_CPU_SECONDS: f64 = 1e-5;
-/// From one scale to the next. Less can be noise.
-const LEAST_RISE: f64 = 1.2;
+use crate::scale::{LEAST_CPU_SECONDS, Prediction, Target, of_queries};
 
 /// Of one configuration.
 pub struct Demand {
     pub config: Config,
     /// From the smallest.
     pub scales: Vec<f64>,
-    pub target_scale: f64,
     /// At least one.
     pub queries: Vec<QueryDemand>,
     /// The queries that ran at no scale.
@@ -58,11 +52,9 @@ pub fn of_configs(runs: &[Run], target: &Target) -> Vec<Result<Demand, String>> 
     let Some(record) = runs.first().map(|run| &run.record) else { return Vec::new() };
     let cells = runs.iter().map(Cells::new).collect_vec();
     let of_config = |config: usize| {
-        let times = of_queries(runs, &cells, target, config, |cell| cell.seconds.clone());
-        let cpu_times = of_queries(runs, &cells, target, config, cpu_seconds);
         let (mut queries, mut left_out) = (Vec::new(), Vec::new());
-        for (index, (query, time, cpu)) in izip!(&record.queries, times, cpu_times).enumerate() {
-            let (time, cpu) = (time.forecast, cpu.forecast);
+        for (index, (query, found)) in record.queries.iter().zip(of_queries(runs, &cells, target, config)).enumerate() {
+            let (time, cpu) = (found.forecast, found.cpu);
             if let Some((seconds, cpu_seconds)) = time.at_target().zip(cpu.at_target()) {
                 let measured = time.points.iter().zip(&cpu.points).map(|(time, cpu)| (time.1, cpu.1)).collect();
                 let is_bounded = time.declined.is_some() || cpu.declined.is_some();
@@ -81,7 +73,6 @@ pub fn of_configs(runs: &[Run], target: &Target) -> Vec<Result<Demand, String>> 
         Ok(Demand {
             config: record.configs[config].config.clone(),
             scales: runs.iter().map(|run| run.record.workload.scale).collect(),
-            target_scale: target.scale,
             queries,
             left_out,
             memory_alone: cells.iter().map(peak).collect(),
@@ -90,13 +81,6 @@ pub fn of_configs(runs: &[Run], target: &Target) -> Vec<Result<Demand, String>> 
         })
     };
     (0..record.configs.len()).map(of_config).collect()
-}
-
-fn cpu_seconds(cell: &Cell) -> Vec<f64> {
-    match cell.cpu_seconds {
-        Some(cpu) if !cell.seconds.is_empty() => vec![cpu.max(LEAST_CPU_SECONDS)],
-        _ => cell.seconds.clone(),
-    }
 }
 
 impl Demand {
@@ -124,16 +108,12 @@ impl Demand {
         (total / self.queries.iter().map(requests).sum::<f64>().max(1.0)).max(LEAST_CPU_SECONDS)
     }
 
-    /// How large each measured scale is, and then the target, for what memory grows with. That is the mix's CPU time, as
-    /// a longer history adds none to most queries. If that hardly rises, it is the scale itself.
-    pub fn sizes(&self) -> (Vec<f64>, f64) {
+    /// The mix's CPU time at each measured scale, and then at the target. Memory grows with that and not with the scale,
+    /// since a longer history adds nothing to most queries.
+    pub fn work(&self) -> (Vec<f64>, f64) {
         let total = |cpu: &dyn Fn(&QueryDemand) -> f64| self.queries.iter().map(|it| it.weight * cpu(it)).sum::<f64>();
         let measured = (0..self.scales.len()).map(|scale| total(&|query| query.measured[scale].1)).collect_vec();
-        if measured.iter().tuple_windows().all(|(before, after)| *after > LEAST_RISE * before) {
-            (measured, total(&|query| query.cpu_seconds.value))
-        } else {
-            (self.scales.clone(), self.target_scale)
-        }
+        (measured, total(&|query| query.cpu_seconds.value))
     }
 
     pub fn index_of(&self, scale: f64) -> usize {

@@ -133,11 +133,12 @@ impl Sizing {
             Prediction { value: corrected(|it| it.value), low: corrected(|it| it.low), high: corrected(|it| it.high) };
         sizing.latency_alone = Some(latency_alone);
 
-        let (sizes, target_size) = demand.sizes();
+        let (work, target_work) = demand.work();
         let peaks = sizing.rehearsals.iter().filter_map(|rehearsal| {
             let Rehearsal { scale, in_flight: crowd, peak_memory_bytes, .. } = *rehearsal;
             Some(Peaks {
-                scale: sizes[demand.index_of(scale)],
+                scale,
+                work: work[demand.index_of(scale)],
                 alone: demand.memory_alone[demand.index_of(scale)]?,
                 loaded: peak_memory_bytes?,
                 crowd,
@@ -145,7 +146,7 @@ impl Sizing {
         });
         let peaks = peaks.collect_vec();
         let connections = LoadStudy::default().connections.get() as f64;
-        let memory = |crowd: f64| memory::predict(&peaks, target_size, crowd.min(connections));
+        let memory = |crowd: f64| memory::predict(&peaks, target_work, crowd.min(connections));
         let serve = |end: fn(Prediction) -> f64| {
             let fits = |crowd: f64| {
                 let both = memory(crowd).zip(demand.machine_memory);
@@ -270,7 +271,6 @@ mod tests {
         Demand {
             config: Config::default(),
             scales: SCALES.into(),
-            target_scale: 10.0,
             queries: vec![query],
             left_out: Vec::new(),
             memory_alone: vec![Some(1e9); 3],

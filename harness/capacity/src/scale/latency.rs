@@ -2,7 +2,7 @@
 
 use std::f64::consts::FRAC_PI_2;
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use layoutbench_results::{Cell, Cells, Config, Outcome, Run, mean, median};
 use serde::Serialize;
 
@@ -13,6 +13,10 @@ use super::storage::files_for;
 
 /// Of the time at the largest scale, which the queries of a mix must hold.
 const LEAST_SHARE: f64 = 0.8;
+/// A coarse clock can read no CPU time at all.
+pub const LEAST_CPU_SECONDS: f64 = 1e-5;
+/// A query that uses this share of the cores' time is held back by nothing else.
+const BUSY: f64 = 0.75;
 
 #[derive(Debug, Serialize)]
 pub struct Latency {
@@ -36,6 +40,9 @@ pub struct QueryForecast {
     pub bytes_read: Option<f64>,
     #[serde(flatten)]
     pub forecast: Forecast,
+    /// Of its CPU time, or of its time where the engine tells none.
+    #[serde(skip)]
+    pub cpu: Forecast,
 }
 
 /// The mean time of some queries.
@@ -54,7 +61,7 @@ pub struct Mix {
 pub fn predict(runs: &[Run], target: &Target) -> Vec<Latency> {
     let (record, cells) = (&runs[0].record, runs.iter().map(Cells::new).collect_vec());
     let of_config = |(index, config): (usize, &Config)| {
-        let queries = of_queries(runs, &cells, target, index, |cell| cell.seconds.clone());
+        let queries = of_queries(runs, &cells, target, index);
         let is_outgrown = |query: usize| {
             let outcomes = || cells.iter().map(|cells| cells.get(index, query).outcome);
             outcomes().contains(&Outcome::TimedOut) || !outcomes().map(|it| it == Outcome::Completed).all_equal()
@@ -68,14 +75,50 @@ pub fn predict(runs: &[Run], target: &Target) -> Vec<Latency> {
     all
 }
 
-/// A cost of each query in one configuration, such as its time, from the `samples` of it that a cell has.
-pub fn of_queries(
+/// The time and the CPU time of each query in one configuration.
+pub fn of_queries(runs: &[Run], cells: &[Cells], target: &Target, config: usize) -> Vec<QueryForecast> {
+    let Some(record) = runs.first().map(|run| &run.record) else { return Vec::new() };
+    let times = costs(runs, cells, target, config, |cell| cell.seconds.clone());
+    let cpu_times = costs(runs, cells, target, config, cpu_seconds);
+    let mut queries = Vec::new();
+    for (index, (query, (approach, mut forecast), (_, cpu))) in izip!(&record.queries, times, cpu_times).enumerate() {
+        if cells.iter().all(|cells| cells.get(config, index).cpu_seconds.is_some()) {
+            follow_cpu_time(&mut forecast, &cpu, record.machine.cores as f64);
+        }
+        let Approach { basis, bytes_read, .. } = approach;
+        queries.push(QueryForecast { query: query.name.clone(), basis, bytes_read, forecast, cpu });
+    }
+    queries
+}
+
+fn cpu_seconds(cell: &Cell) -> Vec<f64> {
+    match cell.cpu_seconds {
+        Some(cpu) if !cell.seconds.is_empty() => vec![cpu.max(LEAST_CPU_SECONDS)],
+        _ => cell.seconds.clone(),
+    }
+}
+
+/// On small data, cores wait for the last part of each scan, and a line through the times takes that wait to grow with
+/// the data. It does not: a query that already keeps the cores busy spreads its further CPU time over all of them.
+fn follow_cpu_time(time: &mut Forecast, cpu: &Forecast, cores: f64) {
+    let (Some(by_time), Some(cpu_at_target)) = (time.prediction, cpu.prediction) else { return };
+    let (Some(&(_, seconds)), Some(&(_, cpu_seconds))) = (time.points.last(), cpu.points.last()) else { return };
+    if (BUSY..=1.0).contains(&(cpu_seconds / cores / seconds)) {
+        let value = seconds + (cpu_at_target.value - cpu_seconds) / cores;
+        let low = value * by_time.low / by_time.value;
+        time.cover(Prediction { value, low, high: value });
+        time.prediction = time.prediction.map(|found| Prediction { value, ..found });
+    }
+}
+
+/// A cost of each query, from the `samples` of it that a cell has.
+fn costs(
     runs: &[Run],
     cells: &[Cells],
     target: &Target,
     config: usize,
     samples: impl Fn(&Cell) -> Vec<f64>,
-) -> Vec<QueryForecast> {
+) -> Vec<(Approach, Forecast)> {
     let Some(record) = runs.first().map(|run| &run.record) else { return Vec::new() };
     let layout = &record.configs[config].config.layout;
     let (mut all, mut studied) = (Vec::new(), Vec::new());
@@ -90,10 +133,10 @@ pub fn of_queries(
         let (approach, series) = Approach::choose(&points, sizes.target);
         let noise = median(cells.iter().filter_map(|cell| noise_of_median(&samples(cell))));
         all.push((series, Knowledge { noise, ..approach.known }));
-        studied.push((query.name.clone(), approach, points, sizes));
+        studied.push((approach, points, sizes));
     }
     let mut queries = Vec::new();
-    for ((query, mut approach, points, sizes), mut forecast) in studied.into_iter().zip(forecasts_knowing(all)) {
+    for ((mut approach, points, sizes), mut forecast) in studied.into_iter().zip(forecasts_knowing(all)) {
         approach.allow_for_unsteady_reads(&mut forecast);
         if !record.workload.growth.is_rows() {
             approach.allow_for_fixed_dates(&points, &mut forecast);
@@ -101,7 +144,7 @@ pub fn of_queries(
         // Whatever the basis, the points are given by the rows of all the query's tables.
         forecast.points = points.iter().map(|point| (sizes.constant_rows + point.rows, point.cost)).collect();
         forecast.target = (sizes.constant_rows + sizes.target.rows).round();
-        queries.push(QueryForecast { query, basis: approach.basis, bytes_read: approach.bytes_read, forecast });
+        queries.push((approach, forecast));
     }
     queries
 }
@@ -217,7 +260,13 @@ mod tests {
     fn latency(queries: [&[f64]; 2], outgrown: &[&str]) -> Latency {
         let series =
             |times: &[f64]| Series { points: [1.0, 2.0, 4.0].into_iter().zip(times.to_vec()).collect(), target: 40.0 };
-        let named = |forecast| QueryForecast { query: "q".into(), basis: Basis::Rows, bytes_read: None, forecast };
+        let named = |forecast: Forecast| QueryForecast {
+            query: "q".into(),
+            basis: Basis::Rows,
+            bytes_read: None,
+            cpu: forecast.clone(),
+            forecast,
+        };
         let queries = forecasts(queries.map(series).into()).into_iter().map(named).collect();
         let outgrown = outgrown.iter().map(|query| query.to_string()).collect();
         Latency { config: Config::default(), queries, mix: None, shared_mix: None, outgrown }
@@ -229,6 +278,19 @@ mod tests {
     }
 
     const STRAIGHT: &[f64] = &[1.0, 2.0, 4.0];
+
+    #[test]
+    fn only_a_query_that_fills_the_cores_follows_its_cpu_time() {
+        let at_target = |cores: f64| {
+            let mut queries = latency([&[1.2, 2.4, 4.8], &[2.0, 4.0, 8.0]], &[]).queries;
+            let [time, cpu] = &mut queries[..] else { panic!() };
+            follow_cpu_time(&mut time.forecast, &cpu.forecast, cores);
+            let found = time.forecast.prediction.unwrap();
+            assert!(found.low < found.value && found.high > 48.0, "{found:?}");
+            (found.value * 10.0).round() / 10.0
+        };
+        assert_eq!([1.0, 2.0, 16.0].map(at_target), [48.0, 40.8, 48.0]);
+    }
 
     #[test]
     fn a_query_that_the_data_outgrows_leaves_no_mean() {

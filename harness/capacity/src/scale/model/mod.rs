@@ -74,10 +74,7 @@ pub struct Knowledge {
 /// What a series comes to at its target.
 ///
 /// [`Forecast::at_target`] gives the `value`, `low` and `high` there: the `prediction`, or the wider `bounds` if the
-/// model was `declined`. It is `None` only for a series without points, or a declined one whose sizes fall. Each
-/// query's time is `Figures::latency[config].queries[query].forecast.at_target()`, in the order of the runs'
-/// configurations and queries. For another cost of each query, such as CPU time, call [`super::of_queries`], which
-/// takes its reads into account. For any other series, call [`forecasts`].
+/// model was `declined`. It is `None` only for a series without points, or a declined one whose sizes fall.
 #[derive(Debug, Clone, Serialize)]
 pub struct Forecast {
     /// Each is the rows, the files or one over the threads, and the cost.
