@@ -10,6 +10,8 @@ connection:
   master: local[*]
 
 settings:
+  # A `master` such as local[4] keeps its number of cores.
+  spark.master: "{{ connection.master if local and connection.master != 'local[*]' }}"
   spark.sql.session.timeZone: UTC
   spark.ui.enabled: false
   spark.ui.showConsoleProgress: false

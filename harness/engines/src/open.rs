@@ -11,6 +11,7 @@ use crate::connector::Connectors;
 use crate::profile::Profile;
 use crate::secrets::Secrets;
 use crate::sql::Templates;
+use crate::switches::Settings;
 
 pub(crate) fn connection(
     profile: &Profile,
@@ -31,17 +32,19 @@ pub(crate) fn connection(
     Ok(connection)
 }
 
-/// The profile's settings, then the engine's, then those of the switches, then the variant's. A later one wins.
+/// The settings of the `defaults`' switches, the profile's, the engine's, those of the `variant`'s switches, and then
+/// its own. A later one wins.
 pub(crate) fn settings(
     profile: &Profile,
     connectors: &Connectors,
     options: &EngineOptions,
-    variant: &Variant,
+    (defaults, variant): (&Variant, &Variant),
     templates: &Templates,
     secrets: &mut Secrets,
 ) -> Result<IndexMap<String, String>> {
     let mut settings = IndexMap::new();
-    let mut common = vec![(&profile.settings, Value::UNDEFINED)];
+    let mut common = profile.switches.choose_possible(defaults);
+    common.push((&profile.settings, Value::UNDEFINED));
     // A connector's reason for refusing a switch is the more precise one, so it is asked first.
     let mut of_connectors = Vec::new();
     for connector in connectors.values() {
@@ -50,15 +53,7 @@ pub(crate) fn settings(
     }
     let switched = [profile.switches.choose(variant)?, of_connectors].concat();
     for (groups, own) in [(common, &options.settings), (switched, &variant.settings)] {
-        for (group, value) in groups {
-            let values = context! { value, settings => Value::from_pairs(settings.clone()) };
-            for (name, setting) in group.iter().filter_map(|(name, setting)| Some((name, setting.as_ref()?))) {
-                let value = templates.render(&text(&secrets.reveal(name, setting)?), &values)?;
-                if !value.is_empty() {
-                    set_last(&mut settings, templates.render(name, &values)?, value);
-                }
-            }
-        }
+        apply(groups, &mut settings, templates, secrets)?;
         for (name, setting) in own {
             set_last(&mut settings, name.clone(), text(&secrets.reveal(name, setting)?));
         }
@@ -72,6 +67,37 @@ pub(crate) fn settings(
         ensure!(plain, "`{name}` is not the name of a setting: use letters, digits and _ . - :");
     }
     Ok(settings)
+}
+
+/// Whether the switches of `variant` stand for some settings, and `settings` has them all.
+pub(crate) fn has_switches(
+    profile: &Profile,
+    settings: &IndexMap<String, String>,
+    variant: &Variant,
+    templates: &Templates,
+) -> bool {
+    let mut wanted = IndexMap::new();
+    let applied = apply(profile.switches.choose_possible(variant), &mut wanted, templates, &mut Secrets::default());
+    applied.is_ok() && !wanted.is_empty() && wanted.iter().all(|(name, value)| settings.get(name) == Some(value))
+}
+
+/// Each group comes with the `value` for its templates.
+fn apply(
+    groups: Vec<(&Settings, Value)>,
+    settings: &mut IndexMap<String, String>,
+    templates: &Templates,
+    secrets: &mut Secrets,
+) -> Result<()> {
+    for (group, value) in groups {
+        let values = context! { value, settings => Value::from_pairs(settings.clone()) };
+        for (name, setting) in group.iter().filter_map(|(name, setting)| Some((name, setting.as_ref()?))) {
+            let value = templates.render(&text(&secrets.reveal(name, setting)?), &values)?;
+            if !value.is_empty() {
+                set_last(settings, templates.render(name, &values)?, value);
+            }
+        }
+    }
+    Ok(())
 }
 
 fn set_last(settings: &mut IndexMap<String, String>, name: String, value: String) {
@@ -102,6 +128,8 @@ pub(crate) fn session_sql(
     Ok(SessionSql {
         open: templates.render_all(open, nothing)?,
         enter: templates.render_all(&given.enter, nothing)?,
+        schema: templates.render_all(&given.schema, nothing)?.pop(),
+        shared: given.shared,
         set,
         absent: profile.absent.iter().map(|(name, value)| (name.clone(), value.to_string())).collect(),
         read: read.process_results(|queries| queries.unique().collect())?,

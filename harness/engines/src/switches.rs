@@ -47,6 +47,18 @@ impl Switches {
         self.choose_or(variant, None)
     }
 
+    /// The same for those of them that the engine can follow.
+    pub fn choose_possible(&self, variant: &Variant) -> Vec<(&Settings, Value)> {
+        let possible = self.with(variant).into_iter().filter_map(|(_, rules, position)| {
+            let (key, value) = position?;
+            match rules.get(key).or(rules.get("any"))? {
+                Rule::Settings(settings) => Some((settings, value)),
+                Rule::Unsupported(_) => None,
+            }
+        });
+        possible.collect()
+    }
+
     fn choose_or(&self, variant: &Variant, refusal_of_unlisted: Option<&str>) -> Result<Vec<(&Settings, Value)>> {
         let mut chosen = Vec::new();
         for (name, rules, position) in self.with(variant) {

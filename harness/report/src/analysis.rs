@@ -12,6 +12,10 @@ use layoutbench_results::{
 };
 use layoutbench_spec::{Layout, Variant};
 
+/// A configuration that has a counter for no more than this share of the queries counts as not giving it.
+const LEAST_COUNTED: f64 = 0.5;
+
+pub type Counter = fn(&Cell) -> Option<f64>;
 pub type Part = fn(&Config) -> &str;
 pub const PARTS: [Part; 3] = [|config| &config.layout, |config| &config.engine, |config| &config.variant];
 
@@ -198,20 +202,36 @@ impl<'a> Analysis<'a> {
         Some(self.total(config)? / self.shared.iter().map(|&query| self.record.queries[query].weight).sum::<f64>())
     }
 
-    /// A figure of each shared query, unless the configuration is unranked or lacks one.
-    pub fn figures(&self, config: usize, figure: impl Fn(&Cell) -> Option<f64>) -> Option<Vec<f64>> {
-        self.latencies[config]?;
-        self.shared.iter().map(|&query| figure(self.cells.get(config, query))).collect()
+    /// The shared queries for which each configuration that gives this counter at all has it. Means are over these, so
+    /// that they compare.
+    pub fn counted(&self, counter: Counter) -> Vec<usize> {
+        let counting = self.ranking.iter().copied().filter(|&config| self.gives(config, counter)).collect_vec();
+        let is_counted =
+            |&query: &usize| counting.iter().all(|&config| counter(self.cells.get(config, query)).is_some());
+        self.shared.iter().copied().filter(is_counted).collect()
     }
 
-    pub fn mean(&self, config: usize, figure: impl Fn(&Cell) -> Option<f64>) -> Option<f64> {
-        mean(self.figures(config, figure)?)
+    fn gives(&self, config: usize, counter: Counter) -> bool {
+        let given = self.shared.iter().filter(|&&query| counter(self.cells.get(config, query)).is_some()).count();
+        self.is_ranked(config) && given as f64 > LEAST_COUNTED * self.shared.len() as f64
+    }
+
+    /// Of each of those queries, unless the configuration is unranked or does not give the counter.
+    pub fn figures(&self, config: usize, counter: Counter) -> Option<Vec<f64>> {
+        if !self.gives(config, counter) {
+            return None;
+        }
+        self.counted(counter).into_iter().map(|query| counter(self.cells.get(config, query))).collect()
+    }
+
+    pub fn mean(&self, config: usize, counter: Counter) -> Option<f64> {
+        mean(self.figures(config, counter)?)
     }
 
     /// The geometric mean of a time.
-    pub fn typical(&self, config: usize, figure: impl Fn(&Cell) -> Option<f64>) -> Option<f64> {
+    pub fn typical(&self, config: usize, counter: Counter) -> Option<f64> {
         // A clock that ticks coarsely reads zero for a short query, and one zero would make the whole mean zero.
-        let figures = self.figures(config, figure)?;
+        let figures = self.figures(config, counter)?;
         let least = figures.iter().copied().filter(|&value| value > 0.0).min_by(f64::total_cmp).unwrap_or(0.0);
         geometric_mean(figures.iter().map(|value| value.max(least / 2.0)))
     }

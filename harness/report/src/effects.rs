@@ -2,13 +2,12 @@
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use layoutbench_results::Cell;
 use layoutbench_spec::RuntimeFilters;
 use layoutbench_spec::format::{bytes, count, duration};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::analysis::{Analysis, Comparison};
+use crate::analysis::{Analysis, Comparison, Counter};
 use crate::topic::Weight;
 
 /// Counters vary a little between executions, for instance when a `LIMIT` stops a scan.
@@ -124,7 +123,7 @@ impl Effect {
 
     /// Whether any query's counters changed. `None` without counters.
     pub fn changed_reads(&self, analysis: &Analysis) -> Option<bool> {
-        let changed = |counter: fn(&Cell) -> Option<f64>| {
+        let changed = |counter: Counter| {
             let (before, after) = (analysis.figures(self.base, counter)?, analysis.figures(self.candidate, counter)?);
             Some(before.iter().zip(after).any(|(&a, b)| differ(a, b)))
         };
@@ -140,12 +139,7 @@ impl Effect {
         self.counter(analysis, |cell| cell.bytes_read, bytes)
     }
 
-    fn counter(
-        &self,
-        analysis: &Analysis,
-        counter: fn(&Cell) -> Option<f64>,
-        format: fn(f64) -> String,
-    ) -> Option<(String, String)> {
+    fn counter(&self, analysis: &Analysis, counter: Counter, format: fn(f64) -> String) -> Option<(String, String)> {
         Some((format(analysis.mean(self.base, counter)?), format(analysis.mean(self.candidate, counter)?)))
     }
 }

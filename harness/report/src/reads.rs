@@ -3,11 +3,12 @@
 use itertools::Itertools;
 use layoutbench_document::chart::{Chart, Datum, Mark, Panel, Plot, Rows, Unit};
 use layoutbench_document::{Block, Finding, name};
-use layoutbench_results::{Cell, TableRecord, mean};
+use layoutbench_results::{TableRecord, mean};
 use layoutbench_spec::format::{bytes, count, counted, percent};
 
-use crate::analysis::Analysis;
+use crate::analysis::{Analysis, Counter};
 use crate::effects::filters_are_off;
+use crate::setup::uncounted;
 use crate::topic::{Topic, Weight, finding};
 use crate::wording::names;
 
@@ -32,8 +33,9 @@ pub fn topic(analysis: &Analysis) -> Topic {
         title: "Files and bytes skipped".into(),
         subtitle: format!(
             "The solid bar was read and the pale rest skipped, of the tables that a query names. Mean over {}. \
-             Bytes are also skipped by reading only some columns.{}",
+             Bytes are also skipped by reading only some columns.{}{}",
             analysis.shared_queries(),
+            uncounted(analysis).map(|note| format!(" {note}")).unwrap_or_default(),
             if rereads { " Over 100% means that something was read twice or in parts." } else { "" }
         ),
         plot: Plot::Rows(Rows { rows: analysis.rows(&analysis.ranking), panels }),
@@ -44,12 +46,13 @@ pub fn topic(analysis: &Analysis) -> Topic {
 fn panel(
     analysis: &Analysis,
     title: &str,
-    read: fn(&Cell) -> Option<f64>,
+    read: Counter,
     stored: fn(&TableRecord) -> u64,
     format: fn(f64) -> String,
 ) -> Option<Panel> {
+    let queries = analysis.counted(read);
     let datum = |config: usize| {
-        let available = analysis.shared.iter().map(|&query| analysis.available(config, query, stored).unwrap_or(0.0));
+        let available = queries.iter().map(|&query| analysis.available(config, query, stored).unwrap_or(0.0));
         let (read, available) = (analysis.mean(config, read)?, mean(available).filter(|&mean| mean > 0.0)?);
         Some(Datum::new(Mark::Bar(read / available, None), format(read)).note(percent(read / available)))
     };

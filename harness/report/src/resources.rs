@@ -14,8 +14,9 @@ pub fn topic(analysis: &Analysis) -> Topic {
         let data = analysis.ranking.iter().map(|&config| bar(figure(config), format)).collect_vec();
         data.iter().any(|datum| !datum.mark.is_absent()).then(|| Panel { title: title.into(), unit, data })
     };
-    let greatest =
-        |config: usize| analysis.figures(config, |cell| cell.peak_memory_bytes)?.into_iter().max_by(f64::total_cmp);
+    let greatest = |config: usize| {
+        analysis.shared.iter().filter_map(|&query| analysis.cells.get(config, query).peak_memory_bytes).reduce(f64::max)
+    };
     let chart = |id: &str, title: &str, subtitle: String, panels: [Option<Panel>; 2]| {
         let panels = panels.into_iter().flatten().collect_vec();
         (!panels.is_empty()).then(|| {

@@ -3,10 +3,10 @@
 use itertools::Itertools;
 use layoutbench_document::notes::{machine, tpc_notice};
 use layoutbench_document::{Block, Column, Entry, Section, Table};
-use layoutbench_results::SMALLEST_DIFFERENCE;
+use layoutbench_results::{ConfigRecord, SMALLEST_DIFFERENCE};
 use layoutbench_spec::format::{bytes, count, counted, percent, seconds};
 
-use crate::analysis::{Analysis, CacheState};
+use crate::analysis::{Analysis, CacheState, Counter};
 use crate::effects::{describe, keys};
 use crate::wording::names;
 
@@ -41,7 +41,27 @@ pub fn basis(analysis: &Analysis) -> String {
     let simulated = names(simulated.map(|config| analysis.config(config).layout.as_str()));
     let simulated = (!simulated.is_empty())
         .then(|| format!("Times on {simulated} are simulated: a model of a store delayed the reads of local files."));
-    [latency, simulated, ratios, tpc_notice(&analysis.record.workload)].into_iter().flatten().join(" ")
+    [latency, uncounted(analysis), simulated, ratios, tpc_notice(&analysis.record.workload)]
+        .into_iter()
+        .flatten()
+        .join(" ")
+}
+
+/// Names the counters whose means leave queries out.
+pub fn uncounted(analysis: &Analysis) -> Option<String> {
+    let counters: [(&str, Counter); 4] = [
+        ("files read", |cell| cell.files_read),
+        ("bytes read", |cell| cell.bytes_read),
+        ("planning time", |cell| cell.planning_seconds),
+        ("CPU time", |cell| cell.cpu_seconds),
+    ];
+    let left_out = counters.into_iter().filter_map(|(words, counter)| {
+        let lacking = analysis.shared.len() - analysis.counted(counter).len();
+        (lacking > 0).then(|| format!("{} for {words}", counted(lacking, "query")))
+    });
+    let left_out = left_out.collect_vec();
+    (!left_out.is_empty())
+        .then(|| format!("Where an engine gave no count, all means leave that query out: {}.", left_out.join(", ")))
 }
 
 pub fn source(analysis: &Analysis) -> String {
@@ -60,9 +80,6 @@ pub fn source(analysis: &Analysis) -> String {
 }
 
 pub fn section(analysis: &Analysis) -> Section {
-    let versions =
-        analysis.record.configs.iter().filter_map(|entry| Some((&entry.config.engine, entry.engine_version.as_ref()?)));
-    let versions = versions.unique().map(|(engine, version)| vec![Entry::new(engine), Entry::new(version)]);
     let variants = analysis.configs().unique_by(|&config| &analysis.config(config).variant).map(|config| {
         let settings = Some(describe(&keys(&analysis.variant(config)))).filter(|text| !text.is_empty());
         vec![
@@ -70,11 +87,8 @@ pub fn section(analysis: &Analysis) -> Section {
             Entry::new(settings.unwrap_or("the engine's defaults".into())),
         ]
     });
-    let tables = [
-        layouts(analysis),
-        Table::new(["Variant", "Settings"].map(Column::text), variants),
-        Table::new(["Engine", "Version"].map(Column::text), versions),
-    ];
+    let tables =
+        [layouts(analysis), Table::new(["Variant", "Settings"].map(Column::text), variants), engines(analysis)];
     let method = format!(
         "Each round starts new engine processes, which take turns on each query. A latency is the geometric mean of the \
          measured executions. A ratio comes from the rounds that both sides shared, so it can be sharper than either \
@@ -90,6 +104,28 @@ pub fn section(analysis: &Analysis) -> Section {
     blocks.extend(settings(analysis));
     blocks.push(Block::Note(method));
     Section { id: "setup", title: "Setup".into(), blocks }
+}
+
+fn engines(analysis: &Analysis) -> Table {
+    let row = |engine: &str| {
+        let started =
+            analysis.record.configs.iter().filter(|it| it.config.engine == engine && it.engine_version.is_some());
+        let all = |text: &dyn Fn(&ConfigRecord) -> Option<String>| {
+            Entry::new(started.clone().map(|it| text(it).unwrap_or("its own settings".into())).unique().join(", "))
+        };
+        started.clone().next().map(|_| {
+            vec![
+                Entry::new(engine),
+                all(&|it| it.engine_version.clone()),
+                all(&|it| it.cores.map(|cores| cores.to_string())),
+                all(&|it| it.memory_bytes.map(|size| bytes(size as f64))),
+            ]
+        })
+    };
+    Table::new(
+        ["Engine", "Version", "Cores", "Memory limit"].map(Column::text),
+        analysis.engines().into_iter().filter_map(row),
+    )
 }
 
 fn layouts(analysis: &Analysis) -> Table {

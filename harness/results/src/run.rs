@@ -148,6 +148,11 @@ pub struct ConfigRecord {
     /// A hash of the files that make up the engine's program, since a new build can have the old version.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub program: Option<String>,
+    /// The cores and the memory that the engine was told to use, unless a server or other settings decided.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cores: Option<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory_bytes: Option<u64>,
     /// The settings in effect, as the engine reported them.
     pub settings: IndexMap<String, String>,
     /// Each query's plan, by the query's name.

@@ -8,7 +8,6 @@ use indicatif::ProgressBar;
 use itertools::Itertools;
 use layoutbench_experiment::{Engines, Turn};
 use layoutbench_results::{Config, Execution, Sample, Status, Times};
-use layoutbench_session::cgroup;
 use layoutbench_spec::Cache;
 use layoutbench_storage::os;
 
@@ -90,7 +89,7 @@ impl<'a> LiveEngines<'a> {
             Lane { study, config, slot: None, is_exclusive, peak_memory: None, idle: None, is_restless: false }
         };
         let lanes = configs.into_iter().map(lane).collect();
-        let free = os::load::available_memory().into_iter().chain(cgroup::own_limit()).min();
+        let free = os::load::available_memory().into_iter().chain(os::cgroup::own_limit()).min();
         let room = free.map_or(u64::MAX, |free| (free as f64 * MEMORY_SHARE) as u64);
         Self { studies, lanes, started: Instant::now(), room, is_strict: false, progress: None, told: HashSet::new() }
     }

@@ -1,5 +1,6 @@
 //! Every call that only Linux has, each with what other systems do instead.
 
+pub mod cgroup;
 pub mod load;
 pub mod tripwire;
 mod watch;

@@ -280,3 +280,17 @@ fn layouts_that_share_the_lead_are_set_against_those_behind_on_every_engine() {
     });
     assert_says(&summary(&run), &["comes first, measurably ahead of z.", "a x 100 ms y equal to within 3%"]);
 }
+
+#[test]
+fn a_counter_that_one_query_lacks_is_the_mean_of_the_others_on_all_engines() {
+    let run = Script::new(json!({"engines": {"one": {}, "other": {}}})).run(|sample| {
+        sample.files_read = match (sample.config.engine.as_str(), sample.query.as_str()) {
+            ("one", "q3") => None,
+            (_, "q3") => Some(9000),
+            _ => Some(777),
+        };
+    });
+    let text = summary(&run);
+    assert_eq!(text.matches("777").count(), 2, "{text}");
+    assert!(text.contains("leave that query out: 1 query for files read."), "{text}");
+}
