@@ -110,7 +110,7 @@ def test_a_users_jdbc_profile_reads_through_the_servers_path(run, trino, tmp_pat
 
 
 def test_the_adapter_of_the_protocols_page_works(run, tmp_path):
-    adapter = re.search(r"```python\n(.*?)```", (ROOT / "docs/protocol.md").read_text(), re.DOTALL)[1]
+    adapter = re.search(r"```python\n(.*?)```", (ROOT / "docs/internals/protocol.md").read_text(), re.DOTALL)[1]
     assert len(adapter.splitlines()) <= 50
     (tmp_path / "polars_adapter.py").write_text(adapter)
     engines = {"datafusion": {}, "polars": {"command": [sys.executable, "./polars_adapter.py"]}}
