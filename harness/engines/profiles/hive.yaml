@@ -15,6 +15,8 @@ settings:
   hive.msck.path.validation: ignore
   hive.query.results.cache.enabled: false
   hive.resultset.use.unique.column.names: false
+  # Puts the counters of Tez in the query's log.
+  hive.tez.exec.print.summary: true
 
 public:
   connection: [host, port, user, database, auth_mechanism, kerberos_service_name, ca_cert, http_path, timeout]
