@@ -1,29 +1,28 @@
-//! Walks a query, and notes its scans, columns, filters and joins. `None` always means that there is no stand-in.
+//! Reads a query's structure, and notes its scans, filters and joins. `None` always means that there is no stand-in.
+
+mod names;
 
 use std::collections::BTreeSet;
-use std::ops::{ControlFlow, Range};
+use std::mem;
+use std::ops::Range;
 use std::rc::Rc;
-use std::{mem, ptr};
 
 use arrow::datatypes::Schema;
 use layoutbench_spec::join_constraint;
 use sqlparser::ast::{
-    AccessExpr, BinaryOperator, Cte, ExcludeSelectItem, Expr, FunctionArg, FunctionArgExpr, FunctionArguments,
-    GroupByExpr, Ident, JoinConstraint, JoinOperator, LimitClause, ObjectName, Query, Select, SelectItem,
-    SelectItemQualifiedWildcardKind, SetExpr, SetOperator, TableAlias, TableFactor, TableWithJoins, Visit, Visitor,
-    WildcardAdditionalOptions,
+    BinaryOperator, Cte, ExcludeSelectItem, Expr, GroupByExpr, Ident, JoinConstraint, JoinOperator, LimitClause,
+    ObjectName, Query, Select, SelectItem, SelectItemQualifiedWildcardKind, SetExpr, SetOperator, TableAlias,
+    TableFactor, TableWithJoins, Visit, WildcardAdditionalOptions,
 };
 
 use crate::filter::{Filter, Translator};
-use crate::is_among;
-use crate::meaning::{Meaning, Output, Relation, Scopes, any_part, call, is_aggregate, is_same, literal, name_of};
+use crate::meaning::{Meaning, Output, Relation, Scopes, any_part, is_aggregate, is_same, literal, name_of};
 use crate::plan::{Column, Join, Plan, Scan};
 
 /// A CTE is walked at each use, so a short text can hold very many queries.
 const MOST_QUERIES: usize = 200;
 /// The columns that `FLATTEN` and `explode` make without being asked.
 const ELEMENT_COLUMNS: [&str; 8] = ["value", "key", "index", "path", "seq", "this", "col", "pos"];
-const NILADIC: &str = "current_date current_timestamp current_datetime localtimestamp sysdate current_user all";
 
 pub fn plan_of(query: &Query, tables: &[(&str, &Schema)], quote: char) -> Option<Plan> {
     let mut reader =
@@ -412,90 +411,6 @@ impl Reader<'_> {
         let uses = self.uses(node)?;
         self.plan.read.extend(uses.iter().cloned());
         Some(uses)
-    }
-
-    /// The stored columns behind the names in `node`. Its subqueries become scans of their own.
-    fn uses(&mut self, node: &impl Visit) -> Option<BTreeSet<Column>> {
-        let mut names = Names { reader: self, uses: BTreeSet::new(), depth: 0, labels: vec![], parameters: vec![] };
-        node.visit(&mut names).is_continue().then_some(names.uses)
-    }
-}
-
-struct Names<'r, 'a> {
-    reader: &'r mut Reader<'a>,
-    uses: BTreeSet<Column>,
-    /// How many subqueries deep the visit is. Their names are the reader's business.
-    depth: usize,
-    /// Units, fields and names of arguments, which look like columns.
-    labels: Vec<*const Expr>,
-    /// Those of lambdas.
-    parameters: Vec<String>,
-}
-
-impl Visitor for Names<'_, '_> {
-    type Break = ();
-
-    fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<()> {
-        if self.depth == 0 {
-            let outside: Vec<usize> = (0..self.reader.plan.scans.len()).collect();
-            let Some(outputs) = self.reader.query(query, &outside) else { return ControlFlow::Break(()) };
-            self.reader.read_all(&outputs);
-            self.reader.group_from(outside.len());
-        }
-        self.depth += 1;
-        ControlFlow::Continue(())
-    }
-
-    fn post_visit_query(&mut self, _: &Query) -> ControlFlow<()> {
-        self.depth -= 1;
-        ControlFlow::Continue(())
-    }
-
-    fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<()> {
-        if self.depth > 0 || self.labels.contains(&ptr::from_ref(expr)) {
-            return ControlFlow::Continue(());
-        }
-        let scopes = &self.reader.scopes;
-        match expr {
-            Expr::Lambda(lambda) => self.parameters.extend(lambda.params.iter().map(|it| it.name.value.clone())),
-            Expr::CompoundFieldAccess { root, access_chain } => {
-                let fields =
-                    access_chain.iter().map(|it| if let AccessExpr::Dot(field) = it { Some(field) } else { None });
-                self.labels.extend(fields.clone().flatten().map(ptr::from_ref));
-                // In `e.tags[1]` the column is the second part.
-                let names = [Some(&**root)].into_iter().chain(fields).map_while(|part| name_of(part?));
-                if let Some(column) = scopes.find(&names.flatten().collect::<Vec<_>>()) {
-                    self.uses.extend(column.uses);
-                    self.labels.push(ptr::from_ref(&**root));
-                }
-            }
-            Expr::Function(function) => {
-                let (name, arguments) = call(function);
-                self.labels.extend(scopes.unit_among(&name, &arguments).map(|(unit, _)| ptr::from_ref(unit)));
-                let list = if let FunctionArguments::List(list) = &function.args { &list.args[..] } else { &[] };
-                for argument in list {
-                    match argument {
-                        FunctionArg::ExprNamed { name, .. } => self.labels.push(name),
-                        FunctionArg::Unnamed(FunctionArgExpr::Expr(_)) | FunctionArg::Named { .. } => {}
-                        FunctionArg::Unnamed(_) if name.starts_with("count") => {}
-                        FunctionArg::Unnamed(_) => {
-                            let columns = scopes.0.last().into_iter().flatten().flat_map(|it| &it.columns);
-                            self.uses.extend(columns.flat_map(|column| column.uses.clone()));
-                        }
-                    }
-                }
-            }
-            _ => {}
-        }
-        let parts = name_of(expr).unwrap_or_default();
-        let Some(head) = parts.first() else { return ControlFlow::Continue(()) };
-        let is_text = parts.len() == 1 && head.quote_style == Some('"');
-        match scopes.find(&parts) {
-            Some(column) => self.uses.extend(column.uses),
-            None if is_text || is_among(&head.value, NILADIC) || self.parameters.contains(&head.value) => {}
-            None => return ControlFlow::Break(()),
-        }
-        ControlFlow::Continue(())
     }
 }
 
