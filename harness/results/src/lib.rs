@@ -19,7 +19,7 @@ pub use sample_file::SAMPLES_FILE;
 pub use statistics::{
     Aggregate, Average, Cell, Cells, Comparisons, Estimate, Execution, Interval, Measure, Outcome, PART_RISK,
     Percentile, Processes, SMALLEST_DIFFERENCE, SPREAD_PROCESSES, Series, Speedup, Spread, SummedRun, Times,
-    USUAL_RISK, Verdict, geometric_mean, histogram, mean, median, percentiles, samples_for,
+    USUAL_RISK, Verdict, geometric_mean, histogram, mean, median, percentile_of, percentiles, samples_for,
 };
 pub use store::{DRAFT_FILE, RECORD_FILE, Run, replace_file};
 pub use traffic::Traffic;

@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use layoutbench_results::{mean, median};
+use layoutbench_results::{mean, median, percentile_of};
 use layoutbench_spec::LoadStudy;
 use serde::Serialize;
 
@@ -96,11 +96,8 @@ fn likelihood_ratio(slow: usize, fast: usize, allowed: f64, bets: [(f64, f64); 3
     bets.into_iter().map(winnings).sum()
 }
 
-/// By the nearest rank, of at least one request.
 fn percentile(timings: &[Timing], percent: f64) -> f64 {
-    let mut latencies = timings.iter().map(|timing| timing.latency).collect_vec();
-    let rank = ((latencies.len() as f64 * percent / 100.0).ceil() as usize).clamp(1, latencies.len());
-    *latencies.select_nth_unstable_by(rank - 1, f64::total_cmp).1
+    percentile_of(&mut timings.iter().map(|timing| timing.latency).collect_vec(), percent)
 }
 
 fn best_latencies(timings: &[Timing]) -> HashMap<usize, f64> {

@@ -8,12 +8,12 @@ use std::time::Duration;
 use anyhow::Result;
 use indexmap::IndexMap;
 use itertools::Itertools;
-use layoutbench_results::{Config, samples_for};
+use layoutbench_results::{Config, percentile_of, samples_for};
 use layoutbench_spec::{LoadStudy, PlanStudy};
 use serde::{Deserialize, Serialize};
 
 use super::demand::Demand;
-use super::queue::{CROWD_PERCENTILE, Cost, Mix, Simulated, Traffic, percentile_of};
+use super::queue::{CROWD_PERCENTILE, Cost, Mix, Simulated, Traffic};
 use crate::bench::Bench;
 use crate::folder::Record;
 use crate::load::{self, Figures, Load, Request};

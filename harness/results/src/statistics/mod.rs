@@ -24,7 +24,7 @@ pub use cell::{Cell, Outcome, SPREAD_PROCESSES, Spread};
 pub use cells::Cells;
 pub use comparisons::{Comparisons, PART_RISK};
 pub use estimate::{Estimate, Interval, USUAL_RISK};
-pub use percentiles::{Percentile, histogram, percentiles, samples_for};
+pub use percentiles::{Percentile, histogram, percentile_of, percentiles, samples_for};
 pub use ratio::{SMALLEST_DIFFERENCE, Speedup, Verdict};
 pub use summed::SummedRun;
 pub use times::{Execution, Measure, Processes, Series, Times};

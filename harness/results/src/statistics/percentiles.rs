@@ -36,14 +36,19 @@ impl Percentile {
     }
 }
 
-/// Those of p50, p90, p95, p99 and p99.9 that there are enough samples for, by the nearest rank.
+/// By the nearest rank, and 0 for no values. It reorders them.
+pub fn percentile_of(values: &mut [f64], percent: f64) -> f64 {
+    // In millionths, because 99.9 is not exact as a float.
+    let rank = (values.len() * (percent * 1e4).round() as usize).div_ceil(1_000_000);
+    match values.len() {
+        0 => 0.0,
+        count => *values.select_nth_unstable_by(rank.clamp(1, count) - 1, f64::total_cmp).1,
+    }
+}
+
+/// Those of p50, p90, p95, p99 and p99.9 that there are enough samples for.
 pub fn percentiles(seconds: &[f64]) -> Vec<Percentile> {
-    let mut seconds = seconds.to_vec();
-    let count = seconds.len();
-    let percentile = |percent: f64| {
-        // In thousandths, because 99.9 is not exact as a float.
-        let rank = (count * (percent * 10.0).round() as usize).div_ceil(1000);
-        Percentile { percent, seconds: *seconds.select_nth_unstable_by(rank - 1, f64::total_cmp).1 }
-    };
+    let (count, mut seconds) = (seconds.len(), seconds.to_vec());
+    let percentile = |percent: f64| Percentile { percent, seconds: percentile_of(&mut seconds, percent) };
     PERCENTS.into_iter().filter(|&percent| count >= samples_for(percent)).map(percentile).collect()
 }

@@ -191,6 +191,13 @@ fn a_warm_up_decides_only_when_nothing_was_measured() {
 }
 
 #[test]
+fn the_nearest_rank_is_exact() {
+    let of = |count: u32, percent| percentile_of(&mut (1..=count).rev().map(f64::from).collect::<Vec<_>>(), percent);
+    assert_eq!([of(0, 95.0), of(1, 50.0), of(21, 95.0), of(10_000, 99.99)], [0.0, 1.0, 20.0, 9_999.0]);
+    assert!((1..100).all(|thousands| of(1000 * thousands, 99.9) == f64::from(999 * thousands)));
+}
+
+#[test]
 fn percentiles_need_enough_samples() {
     let of = |count: u32| percentiles(&(1..=count).map(f64::from).collect::<Vec<_>>());
     assert_eq!([4, 5, 28, 29, 59, 298, 299, 2995].map(|count| of(count).len()), [0, 1, 1, 2, 3, 3, 4, 5]);
