@@ -1,8 +1,10 @@
 //! The studies of load, memory and scale, on tiny data.
 
+use std::process::Command;
+
 use serde_json::Value;
 
-use crate::support::{FAULTY_ENGINE, Sandbox, assert_has};
+use crate::support::{BINARY, FAULTY_ENGINE, Sandbox, assert_has};
 
 const QUERIES: [(&str, &str); 2] =
     [("cities", "select count(city) from events"), ("sorted", "select amount from events order by amount")];
@@ -33,12 +35,35 @@ fn an_interrupted_load_study_shows_its_finished_steps() {
     let sandbox = Sandbox::with_workload(&QUERIES, &format!("runs: 1\ncapacity:\n  {LOAD}"));
     sandbox.expect(0, &STUDY);
     for file in ["out/capacity.json", "out/load/run.json"] {
-        let mut record: Value = serde_json::from_str(&sandbox.read(file)).unwrap();
-        record["finished"] = Value::Null;
-        sandbox.write(file, &record.to_string());
+        sandbox.mark_unfinished(file);
     }
     assert_has(&sandbox.expect(0, &["report", "out"]).stdout, &["unfinished"]);
     assert_eq!(summary(&sandbox)["load"].as_array().unwrap().len(), 3);
+}
+
+#[test]
+fn a_study_without_a_finished_run_reports_its_samples_and_the_command_that_resumes_it() {
+    let studies = "memory: {limits: [1GB], runs: 1, cgroup: false}\n  scale: {scales: [], threads: [], files: [1, 2]}";
+    let sandbox = Sandbox::with_workload(&QUERIES[..1], &format!("runs: 1\ncapacity:\n  {studies}"));
+    sandbox.write("it's data", "in the way");
+    sandbox.expect(2, &["capacity", "w.yaml", "--data", "it's data"]);
+    let out = std::fs::read_dir(sandbox.path("reports")).unwrap().next().unwrap().unwrap().path();
+    let report = || sandbox.expect(0, &["report", out.to_str().unwrap()]).stdout;
+    let first = report();
+    assert_has(&first, &["Not started: `memory` and `scale`."]);
+
+    std::fs::remove_file(sandbox.path("it's data")).unwrap();
+    let command = first.lines().find(|line| line.contains("&& layoutbench")).unwrap();
+    let script = format!("layoutbench() {{ \"$0\" \"$@\"; }}; {command}");
+    assert!(Command::new("sh").args(["-c", &script, BINARY]).output().unwrap().status.success(), "{script}");
+    assert!(!report().contains("unfinished"));
+
+    std::fs::remove_dir_all(out.join("files")).unwrap();
+    for file in ["capacity.json", "memory/run.json"] {
+        sandbox.mark_unfinished(out.join(file).to_str().unwrap());
+    }
+    assert_has(&report(), &["Interrupted: `memory`.", "Not started: `scale`.", "repeat its command"]);
+    assert_has(&std::fs::read_to_string(out.join("report.md")).unwrap(), &["interrupted with 2 samples", "no limit"]);
 }
 
 #[test]
@@ -72,7 +97,9 @@ fn an_interrupted_scale_study_resumes_and_predicts_from_actual_rows() {
     sandbox.write("queries/cities.sql", "select count(*) from events");
     sandbox.write("data/events-0.0003", "in the way");
     assert_has(&sandbox.expect(2, &STUDY).stderr, &["`--out out` resumes it"]);
-    assert_has(&sandbox.expect(0, &["report", "out"]).stdout, &["unfinished"]);
+    let report = sandbox.expect(0, &["report", "out"]).stdout;
+    assert_has(&report, &["Interrupted: `scale`.", " && layoutbench capacity w.yaml --out out"]);
+    assert_has(&sandbox.read("out/report.md"), &["scale-0.0001", "finished with 1 sample", "cities"]);
 
     std::fs::remove_file(sandbox.path("data/events-0.0003")).unwrap();
     let output = sandbox.expect(0, &STUDY);

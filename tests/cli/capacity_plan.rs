@@ -30,6 +30,9 @@ fn a_plan_gives_machines_and_their_cost_first() {
         assert!(0.0 < low && low <= value && value <= high, "{key}: {plan}");
     }
     assert_eq!(sandbox.expect(0, &["report", "out"]).stdout, first);
+
+    sandbox.mark_unfinished("out/capacity.json");
+    assert_has(&sandbox.expect(0, &["report", "out"]).stdout, &["Finished: `scale`.", "Interrupted: `plan`."]);
 }
 
 #[test]
@@ -40,6 +43,14 @@ fn no_machines_meet_a_target_that_one_query_misses() {
     let summary = summary(&sandbox);
     assert!(summary["plan"][0]["machines"].is_null() && summary["plan"][0]["limit"] == "latency", "{summary}");
     assert!(!sandbox.path("out/memory").exists());
+}
+
+#[test]
+fn the_summary_says_in_plain_text_why_there_is_no_plan() {
+    let sandbox = with_plan("rate: 5, target: 1s", SCALES);
+    sandbox.write("queries/cities.sql", "select no_such_function(city) from events");
+    sandbox.expect(1, &STUDY);
+    assert_eq!(summary(&sandbox)["plan"][0]["declined"], "cities has no time at some of the measured scales");
 }
 
 #[test]

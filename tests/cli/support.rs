@@ -46,6 +46,13 @@ impl Sandbox {
         fs::read_to_string(self.path(relative)).unwrap()
     }
 
+    /// Makes the record of a run or a study look as it does after an interruption.
+    pub fn mark_unfinished(&self, relative: &str) {
+        let mut record: serde_json::Value = serde_json::from_str(&self.read(relative)).unwrap();
+        record["finished"] = serde_json::Value::Null;
+        self.write(relative, &record.to_string());
+    }
+
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(BINARY);
         command.args(args).current_dir(self.0.path()).stdin(Stdio::null());

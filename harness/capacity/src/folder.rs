@@ -35,6 +35,8 @@ pub struct Record {
     /// The load steps that the plan has started.
     #[serde(default)]
     pub trials: Vec<Trial>,
+    /// The shell command that resumes it, while it is unfinished.
+    pub resume: Option<String>,
 }
 
 /// Whether `folder` holds a capacity study.
@@ -53,6 +55,11 @@ impl Record {
     fn request(&self) -> Result<serde_json::Value> {
         Ok(serde_json::to_value((&self.layoutbench_version, &self.workload, &self.queries))?)
     }
+}
+
+/// The run in `path`, finished or not, if it has started.
+pub fn started_run(path: &Path) -> Result<Option<Run>> {
+    path.join(layoutbench_results::RECORD_FILE).exists().then(|| Run::load(path)).transpose()
 }
 
 /// The run in `path`, if it has all of its samples.

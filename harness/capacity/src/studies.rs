@@ -58,15 +58,17 @@ impl<'a> Studies<'a> {
         Ok(Self(Bench { planner, folder: Folder::take(out, workload, plan.suite.queries)?, data, progress }))
     }
 
-    /// Takes every sample that the folder still lacks.
-    pub fn run(self) -> Result<()> {
+    /// Takes every sample that the folder still lacks. Until then, its report gives `resume` as the command to go on.
+    pub fn run(self, resume: String) -> Result<()> {
         let Self(mut bench) = self;
+        bench.folder.record.resume = Some(resume);
+        bench.folder.save()?;
         let Capacity { plan, load, memory, scale } = bench.folder.record.workload.capacity.clone().unwrap_or_default();
         load.map(|study| load::run(&mut bench, &study).context("load")).transpose()?;
         memory.map(|study| memory::run(&mut bench, &study).context("memory")).transpose()?;
         scale.as_ref().map(|study| scale::run(&mut bench, study).context("scale")).transpose()?;
         plan.zip(scale).map(|(study, scale)| plan::run(&mut bench, &study, &scale).context("plan")).transpose()?;
-        bench.folder.record.finished = Some(Utc::now());
+        (bench.folder.record.finished, bench.folder.record.resume) = (Some(Utc::now()), None);
         bench.folder.save()
     }
 }

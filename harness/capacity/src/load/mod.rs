@@ -12,12 +12,10 @@ mod steps;
 mod tests;
 mod verdict;
 
-use std::path::Path;
-
 use anyhow::Result;
 pub use figures::Figures;
 use itertools::Itertools;
-use layoutbench_results::{Cells, RECORD_FILE, Run};
+use layoutbench_results::{Cells, Run};
 use layoutbench_runner::{Plan, take_fixed_runs};
 use layoutbench_spec::{Cache, LoadStudy};
 pub use limit::{Limit, rising};
@@ -29,12 +27,6 @@ use crate::bench::Bench;
 
 /// The length of the progress bar for each configuration.
 const PROGRESS_STEPS: f64 = 1000.0;
-
-/// The run of the queries alone, finished or not: each step is whole by itself.
-pub fn run_so_far(study: &Path) -> Result<Option<Run>> {
-    let path = study.join(FOLDER);
-    path.join(RECORD_FILE).exists().then(|| Run::load(&path)).transpose()
-}
 
 /// The configurations that completed any query alone, and the queries that all of those completed.
 pub fn contestants(run: &Run) -> (Vec<usize>, Vec<usize>) {

@@ -6,18 +6,20 @@ mod page;
 mod plan;
 mod scale;
 mod sweeps;
+mod unfinished;
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use itertools::Itertools;
-use layoutbench_document::{HTML_FILE, SUMMARY_FILE, terminal};
+use layoutbench_document::{HTML_FILE, SUMMARY_FILE, plain, terminal};
 use layoutbench_results::replace_file;
 use layoutbench_spec::Capacity;
 use page::Page;
 use serde::Serialize;
+use unfinished::Unfinished;
 
-use crate::folder::{FORMAT_VERSION, Record, finished_run};
+use crate::folder::{FORMAT_VERSION, Record, finished_run, started_run};
 
 /// What is left to say once a report has been written.
 pub struct Report {
@@ -45,11 +47,11 @@ impl Report {
         let mut page =
             Page { workload: &record.workload, findings: Vec::new(), sections: Vec::new(), has_failures: false };
         let mut summary = Summary { format_version: FORMAT_VERSION, ..Summary::default() };
-        if record.finished.is_none() {
-            page.alarm("The study is unfinished.".into(), ["Only its finished parts are shown.".into()]);
-        }
+        let unfinished = record.finished.is_none().then(|| Unfinished::load(folder, &record)).transpose()?;
+        unfinished.iter().for_each(|unfinished| unfinished.add_to(&mut page));
 
-        let alone = crate::load::run_so_far(folder)?;
+        // Each load step is whole by itself.
+        let alone = started_run(&folder.join(crate::load::FOLDER))?;
         if let (Some(run), Some(settings)) = (&alone, &load) {
             for step in record.steps.iter().filter(|step| step.folder == crate::load::FOLDER) {
                 let requests = step.requests(folder)?;
@@ -79,17 +81,19 @@ impl Report {
                 let trials = crate::plan::outcomes(folder, &record, settings)?;
                 summary.plan = crate::plan::sizings(&record, settings, (runs, figures), &trials);
                 plan::add(&mut page, settings, (&summary.plan, &trials), &run.record.machine);
+                summary.plan.iter_mut().flat_map(|it| &mut it.declined).for_each(|reason| *reason = plain(reason));
             }
         }
 
         let runs = alone.iter().chain(&limited).chain(scaled.iter().flat_map(|runs| runs.all().map(|(_, run)| run)));
-        let runs = runs.collect_vec();
-        let first =
-            runs.first().with_context(|| format!("no part of the study in {} is finished", folder.display()))?;
+        let runs = runs.chain(unfinished.iter().flat_map(Unfinished::runs)).collect_vec();
         replace_file(&folder.join(SUMMARY_FILE), |file| Ok(serde_json::to_writer_pretty(file, &summary)?))?;
         page.findings.sort_by_key(|finding| !finding.alarm);
-        let report = Self { text: terminal::findings(&page.findings), has_failures: page.has_failures };
-        page.document(&record, first, &runs).write(folder, HTML_FILE.trim_end_matches(".html"))?;
+        let resume =
+            unfinished.iter().flat_map(|it| [terminal::paragraph(it.how_to_resume()), terminal::verbatim(&it.command)]);
+        let text = [terminal::findings(&page.findings)].into_iter().chain(resume).join("\n\n");
+        let report = Self { text, has_failures: page.has_failures };
+        page.document(&record, &runs).write(folder, HTML_FILE.trim_end_matches(".html"))?;
         Ok(report)
     }
 }

@@ -95,23 +95,20 @@ impl Page<'_> {
         }
     }
 
-    pub fn document(self, record: &Record, first: &Run, runs: &[&Run]) -> Document {
-        let (workload, computer) = (self.workload, &first.record.machine);
+    pub fn document(self, record: &Record, runs: &[&Run]) -> Document {
+        let (workload, computer) = (self.workload, runs.first().map(|run| &run.record.machine));
         let configs = runs.iter().flat_map(|run| &run.record.configs);
         let versions = configs
             .filter_map(|entry| Some(format!("{} {}", name(&entry.config.engine), entry.engine_version.as_ref()?)));
-        let mut setup = vec![
-            Block::Paragraph(format!("{} Engines: {}.", machine(computer), list(versions.unique(), usize::MAX - 1))),
-            Block::Note("Each subfolder is an ordinary run, with its samples, settings and plans.".into()),
-        ];
+        let versions = list(versions.unique(), usize::MAX - 1);
+        let engines = if versions.is_empty() { versions } else { format!(" Engines: {versions}.") };
+        let mut setup = Vec::from_iter(computer.map(|it| Block::Paragraph(format!("{}{engines}", machine(it)))));
+        setup.push(Block::Note("Each subfolder is an ordinary run, with its samples, settings and plans.".into()));
         let unchecked = runs.iter().flat_map(|run| &run.record.unchecked);
         setup.extend(unchecked.filter_map(|(query, parts)| partly_checked(query, parts)).unique().map(Block::Note));
-        let facts = vec![
-            workload.data_title(),
-            counted(record.queries.len(), "query"),
-            counted(computer.cores, "core"),
-            record.started.format("%Y-%m-%d %H:%M UTC").to_string(),
-        ];
+        let mut facts = vec![workload.data_title(), counted(record.queries.len(), "query")];
+        facts.extend(computer.map(|it| counted(it.cores, "core")));
+        facts.push(record.started.format("%Y-%m-%d %H:%M UTC").to_string());
         let origin =
             format!("layoutbench {}: workload {}, {}.", record.layoutbench_version, workload.name, facts.join(", "));
         let findings = Section::new("findings", "Findings", vec![Block::Findings(self.findings)]);

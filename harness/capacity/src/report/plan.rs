@@ -45,6 +45,13 @@ fn finding(page: &mut Page, sizing: &Sizing, plan: &PlanStudy, machine: &Machine
     let busy = if sizing.disturbed { ", as measured on a busy machine" } else { "" };
     let (headline, mut evidence) = match (&sizing.declined, sizing.machines) {
         (Some(reason), _) => (format!("There is no plan for {engine} at scale {scale}: {reason}."), Vec::new()),
+        (None, None) if sizing.latency_alone.is_some_and(|alone| alone.low <= plan.target.as_secs_f64()) => (
+            format!(
+                "More machines may not help: at scale {scale}, {engine} is predicted to miss {} even when idle{busy}.",
+                target(plan)
+            ),
+            remedies(sizing, plan, machine),
+        ),
         (None, None) => (
             format!(
                 "More machines will not help: at scale {scale}, {engine} misses {} even when idle{busy}.",
@@ -58,9 +65,9 @@ fn finding(page: &mut Page, sizing: &Sizing, plan: &PlanStudy, machine: &Machine
         ),
     };
     if sizing.disturbed {
-        evidence.push(
-            "Other programs took cores during its steps, so fewer machines may do. Run it again on a quiet one.".into(),
-        );
+        let hope = if sizing.machines.is_some() { "fewer machines may do" } else { "the engine may be faster" };
+        evidence
+            .push(format!("Other programs took cores during its steps, so {hope}. Run it again on a quiet machine."));
     }
     let bounded = list(sizing.queries.iter().filter(|query| query.is_bounded).map(|query| name(&query.query)), 5);
     if !bounded.is_empty() {
@@ -179,7 +186,12 @@ fn remedies(sizing: &Sizing, plan: &PlanStudy, machine: &Machine) -> Vec<String>
         "faster cores or storage".into()
     };
     let mut evidence = vec![
-        format!("Alone, {}.", list(times, 3)),
+        format!(
+            "Alone, {}. By the load steps, which include sending the query and its answer, p{} is then {}.",
+            list(times, 3),
+            plan.percentile,
+            with_interval(alone, seconds)
+        ),
         format!(
             "What would help is {} the speed for one query: a layout that lets it read less, {cores}, or shards that \
              split it. Or raise the target above {}.",

@@ -1,3 +1,6 @@
+use std::env;
+use std::path::Path;
+
 use anyhow::Result;
 use layoutbench_capacity::Studies;
 use layoutbench_runner::new_path_below;
@@ -27,14 +30,26 @@ pub struct Args {
 impl Args {
     pub fn run(self, builtins: &Builtins) -> Result<Ending> {
         let file = self.options.open(builtins)?;
+        let is_named = self.options.out.is_some();
         let out = self.options.out.unwrap_or_else(|| new_path_below(REPORTS.as_ref(), &file.workload.name));
         let bar = progress::bar("Studying");
         let studies = Studies::new(file, &self.studies, builtins, (&self.options.data, &out), &bar)?;
         signals::stop_engines_on_interrupt()?;
-        studies.run().map_err(|error| {
+        studies.run(resume_command((!is_named).then_some(out.as_path()))?).map_err(|error| {
             with_note(&error, format_args!("the study is unfinished, and `--out {}` resumes it", out.display()))
         })?;
         bar.finish_and_clear();
         super::report::publish_study(&out, self.options.output)
     }
+}
+
+/// This very command for a shell in any folder, with the `--out` that it lacked.
+fn resume_command(out: Option<&Path>) -> Result<String> {
+    let mut words: Vec<String> = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    if let Some(out) = out {
+        let end_of_flags = words.iter().position(|word| word == "--").unwrap_or(words.len());
+        words.splice(end_of_flags..end_of_flags, ["--out".to_owned(), out.to_string_lossy().into_owned()]);
+    }
+    let (folder, words) = (env::current_dir()?, shlex::try_join(words.iter().map(String::as_str))?);
+    Ok(format!("cd {} && layoutbench {words}", shlex::try_quote(&folder.to_string_lossy())?))
 }
