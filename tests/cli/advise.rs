@@ -55,6 +55,42 @@ fn nothing_is_advised_when_most_of_the_weight_did_not_run() {
     assert_has(&output.stdout, &["Undecided: only 2.0% of the queries' weight"]);
     let advice: Value = serde_json::from_str(&sandbox.read("out/advice.json")).unwrap();
     assert_eq!((&advice["verdict"], advice["commands"].as_array().unwrap().len()), (&"undecided".into(), 0));
+    assert_eq!(advice["tables"][0]["keys"], Value::Array(Vec::new()), "the table need not be sampled");
+}
+
+#[test]
+fn a_query_that_is_left_out_is_not_timed_and_a_table_that_refuses_commits_gets_no_command_in_place() {
+    let old = "select count(city) from events where event_date > current_date - 7";
+    let sandbox = Sandbox::with_workload(&[("old", old), ("toys", TOYS)], "");
+    let layout = ["--table-format", "delta", "--files-per-partition", "200", "--out", "it's mine"];
+    sandbox.expect(0, &[&["generate", "events", "--scale", "0.0003"], &layout[..]].concat());
+    sandbox.write("it's mine/events/metadata/v1.metadata.json", "{}");
+    let advice: Value = serde_json::from_str(&advise(&sandbox, 1, &["--out", "out", "--json"]).stdout).unwrap();
+    assert_eq!(
+        (&advice["verdict"], &advice["confirmation"]["statements"]),
+        (&"rewrite".into(), &1.into()),
+        "{advice:#}"
+    );
+    assert!((advice["measured_weight"].as_f64().unwrap() - 20.0 / 21.0).abs() < 1e-9);
+    let samples = Run::load(&sandbox.path("out")).unwrap().samples;
+    assert!(samples.iter().all(|sample| sample.query != "old" || sample.config.layout == "baseline"));
+    assert_eq!(advice["in_place_commands"], Value::Array(Vec::new()));
+}
+
+#[test]
+fn each_statement_of_a_log_quotes_its_table_as_each_engine_does() {
+    let sandbox = Sandbox::new();
+    sandbox.write("it's mine/my orders.csv", "k,paid\n1,1\n2,4\n");
+    let reads = (0..12).map(|k| format!("select sum(paid) from shop.`my orders` where k = {k}\n"));
+    sandbox.write("log.csv", &format!("query\n{}", reads.format("")));
+    // With times this short, any verdict can come.
+    sandbox.command(&["advise", "it's mine", "--queries", "log.csv", "--out", "out"]).output().unwrap();
+    let queries = Run::load(&sandbox.path("out")).unwrap().record.queries;
+    assert_eq!(queries.len(), 12);
+    for query in queries {
+        assert_has(&query.sql, &["\"my orders\""]);
+        assert_eq!(query.sql_for("spark"), query.sql.replace('"', "`"));
+    }
 }
 
 /// 980 statements by date that only Snowflake runs, with `since` as their bound, and 20 by category.

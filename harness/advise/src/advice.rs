@@ -17,6 +17,7 @@ use crate::statements::Statement;
 pub const FORMAT_VERSION: u32 = 1;
 /// The name of the user's own layout.
 pub const BASELINE: &str = "baseline";
+const LEAST_MEASURED_WEIGHT: f64 = 0.9;
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Advice {
@@ -145,10 +146,16 @@ pub struct TableAdvice {
     pub name: String,
     /// The table is not Parquet or ORC, so its baseline is a copy in the default layout.
     pub is_converted: bool,
+    /// Only its catalog may commit to it, or only its own system can write one of its features.
+    #[serde(skip)]
+    pub refuses_commits: bool,
     pub baseline: Files,
     /// What was raced of a table that is too large to rewrite, and the budget that would race all of it.
     pub part: Option<Files>,
     pub whole_budget_seconds: Option<f64>,
+    /// How many times as many rows it has as were raced.
+    #[serde(skip)]
+    pub scale: f64,
     /// The present file format and partition keys.
     pub format: Format,
     pub partition_by: Vec<String>,
@@ -270,7 +277,7 @@ pub struct ShapeChange {
 }
 
 impl QueryAdvice {
-    pub(crate) fn new(shape: &Shape) -> Self {
+    fn new(shape: &Shape) -> Self {
         Self {
             name: shape.query.name.clone(),
             title: shape.query.title.clone(),
@@ -306,7 +313,34 @@ fn grows([before, after]: [f64; 2]) -> bool {
     after > before * (1.0 + LEAST_GAIN)
 }
 
+impl Confirmed {
+    /// The change and the figures for the whole tables: those of the `projection`, if they were raced in part.
+    pub(crate) fn at_full_size(&self, projection: Option<&Projection>) -> (Change, [Figures; 2]) {
+        projection.map_or((self.workload, self.figures), |it| (it.workload, it.figures))
+    }
+}
+
 impl Advice {
+    /// Sets the queries, and the shares of the weight that are measured.
+    pub(crate) fn note_shapes(&mut self, shapes: &[Shape]) {
+        let unusable = self.logs.iter().map(|log| log.unusable_reads as f64);
+        let weight: f64 = shapes.iter().map(|shape| shape.query.weight).chain(unusable).sum();
+        let add = |share: f64, shape: &Shape| share + shape.measured_weight() / weight;
+        self.measured_weight = shapes.iter().fold(0.0, add).min(1.0);
+        self.stand_in_weight = shapes.iter().filter(|shape| shape.has_stand_in).fold(0.0, add);
+        self.queries = shapes.iter().map(QueryAdvice::new).collect();
+    }
+
+    /// With less of the weight measured, the queries that were left out could undo any gain.
+    pub(crate) fn has_enough_weight(&self) -> bool {
+        self.measured_weight >= LEAST_MEASURED_WEIGHT
+    }
+
+    /// What the first answer's winner does to the time of all queries, on the whole tables.
+    pub(crate) fn change(&self) -> Option<Change> {
+        Some(self.confirmation.as_ref()?.at_full_size(self.projection.as_ref()).0)
+    }
+
     /// Whether a query gave a wrong answer or failed. A log is expected to have statements that the engine cannot run.
     pub fn has_faults(&self) -> bool {
         let is_logged =

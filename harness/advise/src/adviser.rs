@@ -11,7 +11,7 @@ use layoutbench_runner::{Plan, RunFolder, Study, new_path_below};
 use layoutbench_spec::{Builtins, Layout, Storage, Workload, WorkloadFile, format};
 use layoutbench_storage::split_scheme;
 
-use crate::advice::{Advice, BASELINE, FORMAT_VERSION, QueryAdvice};
+use crate::advice::{Advice, BASELINE, FORMAT_VERSION};
 use crate::bench::Bench;
 use crate::mix::Mix;
 use crate::objective::{Goal, Objective};
@@ -121,24 +121,16 @@ impl Adviser {
         let (end, logs) = (started + request.budget, plan.suite.logs.clone());
         bar.set_message("the baseline");
         let mut search = start(&request, plan, &out, &mut subjects, end, bar)?;
-        let shapes = &search.mix.shapes;
-        let weight =
-            shapes.iter().map(|it| it.query.weight).chain(logs.iter().map(|it| it.unusable_reads as f64)).sum::<f64>();
         let mut advice = Advice {
             format_version: FORMAT_VERSION,
             goal: request.goal,
-            measured_weight: shapes.iter().map(|shape| shape.measured_weight() / weight).sum::<f64>().min(1.0),
-            stand_in_weight: shapes
-                .iter()
-                .filter(|it| it.has_stand_in)
-                .fold(0.0, |sum, it| sum + it.measured_weight() / weight),
-            queries: shapes.iter().map(QueryAdvice::new).collect(),
             logs,
             dataset: request.dataset,
             engine: request.engine,
             storage: request.storage.map(|storage| storage.to_string()),
             ..Advice::default()
         };
+        advice.note_shapes(&search.mix.shapes);
         bar.set_message("sampling the tables");
         let searched = survey::tables(&mut search, &subjects, &mut advice)?;
         answers::find(&mut advice, &mut search, &searched, &std::path::absolute(&out)?, (started, end))?;
@@ -163,7 +155,7 @@ fn start<'a>(
     end: Instant,
     bar: &'a ProgressBar,
 ) -> Result<Search<'a>> {
-    let mut mix = Mix::new(&mut plan.suite);
+    let mut mix = Mix::new(&mut plan);
     let folder = RunFolder::at(out, &plan)?;
     let mut scratch = Scratch::new(request.data.as_deref().unwrap_or(out), request.disk_budget)?;
     for subject in subjects.iter_mut() {

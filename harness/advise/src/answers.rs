@@ -17,9 +17,6 @@ use crate::propose::Scope;
 use crate::search::{Search, Searched, writable};
 use crate::statements::statements;
 
-/// With less of the weight measured, the queries that were left out could undo any gain.
-pub const LEAST_MEASURED_WEIGHT: f64 = 0.9;
-
 /// Each table that is searched, with its position in the advice.
 type Tables<'a> = [(usize, Searched<'a>)];
 
@@ -31,7 +28,7 @@ pub fn find(
     out: &Path,
     (started, end): (Instant, Instant),
 ) -> Result<()> {
-    if advice.measured_weight >= LEAST_MEASURED_WEIGHT {
+    if advice.has_enough_weight() {
         first(advice, search, tables, end)?;
     }
     advice.commands = commands(&advice.dataset, &out.join("tables"), &advice.tables, |table| table.chosen.as_ref())?;
@@ -41,8 +38,7 @@ pub fn find(
         if let (Some(trial), Some(files)) = (&own.chosen, files) {
             let columns = files.columns.iter().map(|column| column.name.clone()).collect_vec();
             own.statements = statements(&own.name, &files.table.root.to_string_lossy(), &columns, &trial.layout);
-            // Only its catalog may commit to some tables, and only its own system can write some features.
-            if files.log.as_ref().is_none_or(|log| log.snapshot.begin().is_ok()) {
+            if !own.refuses_commits {
                 advice.in_place_commands.extend(in_place(&files.table.root, &trial.layout)?);
             }
         }
@@ -161,10 +157,8 @@ pub fn had_fair_trial(table: &TableAdvice) -> bool {
 
 fn cost(advice: &Advice, search: &Search) -> Option<Cost> {
     let chosen = || advice.tables.iter().filter_map(|table| Some((table, table.chosen.as_ref()?)));
-    let scale =
-        |table: &TableAdvice| table.part.map_or(1.0, |part| table.baseline.rows as f64 / part.rows.max(1) as f64);
-    let rewrite_seconds = chosen().map(|(table, trial)| trial.rewrite_seconds * scale(table)).sum::<f64>();
-    let change = advice.projection.as_ref().map_or(advice.confirmation.as_ref()?.workload, |it| it.workload);
+    let rewrite_seconds = chosen().map(|(table, trial)| trial.rewrite_seconds * table.scale).sum::<f64>();
+    let change = advice.change()?;
     let saved = change.before_seconds - change.after_seconds;
     Some(Cost {
         before_bytes: chosen().map(|(table, _)| table.baseline.bytes).sum(),

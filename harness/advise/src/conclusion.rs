@@ -71,8 +71,7 @@ struct Evidence<'a> {
 impl Evidence<'_> {
     fn verdict(&self, confirmed: &Confirmed, projection: Option<&Projection>) -> Verdict {
         let Search { goal, mix, .. } = self.search;
-        let (change, figures) =
-            projection.map_or((confirmed.workload, confirmed.figures), |it| (it.workload, it.figures));
+        let (change, figures) = confirmed.at_full_size(projection);
         let [before, after] = figures.map(|it| it.usage);
         let is_worthwhile = |factor: f64| {
             goal.is_worthwhile(&before, &Usage { seconds: before.seconds / factor, ..after }, mix.weight())

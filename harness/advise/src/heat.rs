@@ -127,10 +127,11 @@ impl Search<'_> {
         }
         let layouts = [stage.layout(advice)].into_iter().chain(layouts).cloned().collect_vec();
         let queries = stage.tasks.iter().map(|task| self.mix.position(task)).collect_vec();
+        let weight = self.mix.weight();
         let Self { bench, mix, goal, .. } = self;
         let score = |lane: usize, seconds: &[f64]| {
             let usage = estimate(&entrants[lane].outlook, &timing, mix, &stage.tasks, seconds);
-            goal.score(&usage, &layouts[lane], mix.weight())
+            goal.score(&usage, &layouts[lane], weight)
         };
         let configs = entrants.iter().map(|entrant| &entrant.config);
         let (lanes, mut problems) =
@@ -148,27 +149,27 @@ impl Search<'_> {
                 self.observations.push(entrant.outlook.observation(task, seconds / pace));
             }
         }
+        let counted = entrants.iter().map(|entrant| self.counted_bytes(entrant, &stage.tasks)).collect_vec();
         for (lane, trial) in (1..).zip(&mut advice.trials[first..]) {
             trial.outcome = if problems[lane].is_empty() { Outcome::Lost } else { Outcome::Failed };
             if lanes[lane].is_some() {
                 trial.seconds = Some(total(&stage.tasks, &stage.seconds_of(&entrants[lane])));
-                self.note_bytes(trial, &entrants[lane], &stage.tasks);
+                counted[lane].iter().for_each(|read| trial.note_bytes(read, &entrants[lane].outlook, &stage.tasks));
             }
         }
         self.problems.extend(problems.into_iter().flatten());
 
         let timing = self.timing();
-        let usage = |entrant: &Entrant| {
+        let usage = |entrant: &Entrant, read: Option<Vec<f64>>| {
             let usage = estimate(&entrant.outlook, &timing, &self.mix, &stage.tasks, &stage.seconds_of(entrant));
             let predicted = entrant.outlook.usage(&timing, &stage.tasks, Size::Raced).scanned_bytes;
-            let counted =
-                self.counted_bytes(entrant, &stage.tasks).map_or(predicted, |read| total(&stage.tasks, &read));
+            let counted = read.map_or(predicted, |read| total(&stage.tasks, &read));
             Usage { scanned_bytes: usage.scanned_bytes * (counted + 1.0) / (predicted + 1.0), ..usage }
         };
-        let (start, weight) = (usage(&stage.start), self.mix.weight());
-        let can_win =
-            |&lane: &usize| lanes[lane].is_some() && self.goal.is_worthwhile(&start, &usage(&entrants[lane]), weight);
-        let score = |lane: usize| self.goal.score(&usage(&entrants[lane]), &layouts[lane], weight);
+        let start = usage(&stage.start, self.counted_bytes(&stage.start, &stage.tasks));
+        let usages = entrants.iter().zip(counted).map(|(entrant, read)| usage(entrant, read)).collect_vec();
+        let can_win = |&lane: &usize| lanes[lane].is_some() && self.goal.is_worthwhile(&start, &usages[lane], weight);
+        let score = |lane: usize| self.goal.score(&usages[lane], &layouts[lane], weight);
         let overtake = |leader, lane| if score(lane) < CLEAR_LEAD * score(leader) { lane } else { leader };
         let winner = (1..entrants.len()).filter(can_win).fold(0, overtake);
         // Until a trial leads, the holder's files of this table are what the winner will be confirmed against.
@@ -187,15 +188,6 @@ impl Search<'_> {
     fn counted_bytes(&self, entrant: &Entrant, tasks: &[Task]) -> Option<Vec<f64>> {
         let counters = self.bench.counters(&entrant.config);
         tasks.iter().map(|task| counters[self.mix.position(task)].bytes).collect()
-    }
-
-    /// Holds the bytes that the engine counted against those that were predicted before the trial was written.
-    fn note_bytes(&self, trial: &mut Trial, entrant: &Entrant, tasks: &[Task]) {
-        let Some(read) = self.counted_bytes(entrant, tasks) else { return };
-        let error =
-            |(task, read): (&Task, &f64)| (entrant.outlook.reads(task, Size::Raced).bytes - read).abs() / read.max(1.0);
-        trial.scanned_bytes = Some(total(tasks, &read));
-        trial.median_bytes_error = median(tasks.iter().zip(&read).map(error));
     }
 }
 
@@ -228,6 +220,13 @@ impl Trial {
             median_bytes_error,
             outcome,
         }
+    }
+
+    /// Holds the bytes that the engine has `read` against those that were predicted before the trial was written.
+    fn note_bytes(&mut self, read: &[f64], outlook: &Outlook, tasks: &[Task]) {
+        let error = |(task, read): (&Task, &f64)| (outlook.reads(task, Size::Raced).bytes - read).abs() / read.max(1.0);
+        self.scanned_bytes = Some(total(tasks, read));
+        self.median_bytes_error = median(tasks.iter().zip(read).map(error));
     }
 }
 

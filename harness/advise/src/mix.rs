@@ -2,13 +2,13 @@
 
 use arrow::datatypes::Schema;
 use itertools::Itertools;
-use layoutbench_spec::{BACKTICK_DIALECTS, Query, Suite};
+use layoutbench_answers::goes_by_clock;
+use layoutbench_runner::Plan;
+use layoutbench_spec::{BACKTICK_DIALECTS, Query};
 use layoutbench_standin::stand_in;
 
 /// So many statements are searched on paper, in all and of one shape at least.
 const ON_PAPER: (f64, usize) = (800.0, 8);
-const CLOCKS: [&str; 8] =
-    ["current_date", "current_time", "localtimestamp", "now(", "today(", "yesterday(", "getdate(", "sysdate"];
 /// What a stand-in adds to the name of its statement.
 pub const AS_A_SCAN: &str = " as a scan";
 
@@ -30,7 +30,7 @@ pub struct Shape {
     pub is_relative: bool,
     /// The engine cannot run it, so scans stand in for its statements.
     pub has_stand_in: bool,
-    /// The share of its statements that failed, or that no scan can stand in for.
+    /// The share of its statements that failed, that no scan can stand in for, or that are left out.
     pub missing: f64,
     /// On the baseline.
     pub seconds: Option<f64>,
@@ -59,8 +59,9 @@ pub enum Half {
 }
 
 impl Mix {
-    /// Takes the queries out of `suite`, to be added as they are needed.
-    pub fn new(suite: &mut Suite) -> Self {
+    /// Takes the queries out of the plan's suite, to be added as they are needed.
+    pub fn new(plan: &mut Plan) -> Self {
+        let Plan { suite, log_dialects, .. } = plan;
         let queries = std::mem::take(&mut suite.queries);
         let is_logged = |query: &Query| suite.spreads.contains_key(&query.template);
         let shape = |queries: &[Query]| {
@@ -70,10 +71,11 @@ impl Mix {
             };
             // A shape's count, which its queries share.
             let weight = queries.iter().map(|query| query.weight).sum::<f64>().round().max(1.0);
-            let query = Query { name: first.template.clone(), weight, dialects: Default::default(), ..first.clone() };
+            let query = Query { name: first.template.clone(), weight, ..first.clone() };
             let statement = |(sql, number): (&String, usize)| Query {
                 name: format!("{}.{number}", query.name),
                 sql: sql.clone(),
+                dialects: log_dialects.get(sql).cloned().unwrap_or_default(),
                 weight: 1.0,
                 ..query.clone()
             };
@@ -134,6 +136,19 @@ impl Mix {
             running.into_iter().flat_map(|(shape, own)| self.tasks(shape, Half::Seen, count(own))).collect();
     }
 
+    /// None of its statements is predicted or run from here on.
+    pub fn leave_out(&mut self, shape: usize) {
+        (self.shapes[shape].missing, self.shapes[shape].seconds) = (1.0, None);
+        for tasks in [&mut self.on_paper, &mut self.racing, &mut self.confirming] {
+            tasks.retain(|task| task.shape != shape);
+        }
+    }
+
+    /// The raced tasks that read `table`.
+    pub fn racing_on(&self, table: &String) -> Vec<Task> {
+        self.racing.iter().filter(|task| self.shapes[task.shape].query.tables.contains(table)).copied().collect()
+    }
+
     /// Whether the search has predicted or raced its statement.
     pub fn is_seen(&self, task: &Task) -> bool {
         self.on_paper.iter().chain(&self.racing).any(|other| other.statement == task.statement)
@@ -152,8 +167,7 @@ impl Mix {
 
 impl Shape {
     fn new(query: Query, spread: Vec<Query>) -> Self {
-        let sql = query.sql.to_lowercase();
-        let is_relative = CLOCKS.iter().any(|clock| sql.contains(clock));
+        let is_relative = goes_by_clock(&query.sql);
         Self { query, is_logged: false, is_relative, has_stand_in: false, missing: 0.0, seconds: None, spread }
     }
 

@@ -14,7 +14,7 @@ use layoutbench_tables::{Source, hive};
 use crate::advice::{Obstacle, Outcome, Problem, TableAdvice, Trial, Untried};
 use crate::bench::Bench;
 use crate::heat::Stage;
-use crate::mix::{Mix, Task};
+use crate::mix::Mix;
 use crate::objective::{Goal, Usage};
 use crate::projection::{Outlook, Size};
 use crate::propose::{Candidate, Proposer, Scope, total_reads};
@@ -73,8 +73,7 @@ impl Search<'_> {
     /// Adds to the trials of `advice`. Gives the position of the one that won, which is then part of the best layout.
     pub fn improve(&mut self, table: &Searched, advice: &mut TableAdvice, scope: Scope) -> Result<Option<usize>> {
         let name = &table.subject.table.name;
-        let reads_table = |task: &&Task| self.mix.shapes[task.shape].query.tables.contains(name);
-        let tasks = self.mix.racing.iter().filter(reads_table).copied().collect();
+        let tasks = self.mix.racing_on(name);
         let mut stage = Stage { table, start: self.best.clone(), leader: None, tasks };
         let mut known = HashMap::new();
         for (heat, size) in HEATS.into_iter().enumerate() {

@@ -6,6 +6,7 @@ use std::time::Instant;
 use anyhow::{Result, anyhow};
 use arrow::datatypes::DataType;
 use itertools::Itertools;
+use layoutbench_consolidate::dry_run::why_unwritable;
 use layoutbench_datafusion::{DataFusion, Scan};
 use layoutbench_import::ExistingTable;
 use layoutbench_predict::Forecast;
@@ -16,10 +17,11 @@ use layoutbench_tables::Source;
 
 use crate::advice::{Advice, BASELINE, Files, Key, Obstacle, Problem, TableAdvice, Untried};
 use crate::mix::{Mix, Shape, Task};
+use crate::projection::Outlook;
 use crate::propose::total_reads;
 use crate::scratch::{Tables, Watched};
 use crate::search::{Search, Searched, writable};
-use crate::subject::{Forecasts, Subject};
+use crate::subject::Subject;
 
 /// A table is searched if it accounts for this share of the workload's time.
 const LEAST_SHARE: f64 = 0.05;
@@ -33,12 +35,9 @@ pub fn tables<'a>(
     subjects: &'a [Subject],
     advice: &mut Advice,
 ) -> Result<Vec<(usize, Searched<'a>)>> {
-    let Search { bench, mix, best, deadline, .. } = search;
-    let scans = scans(mix, &best.tables, subjects)?;
-    for task in mix.on_paper.iter().filter(|task| scans[task.statement].is_none()) {
-        advice.queries[task.shape].is_parsed = false;
-    }
-    let scans = scans.iter().map(|scans| scans.as_deref().unwrap_or_default()).collect_vec();
+    let Search { bench, mix, best, problems, deadline, .. } = search;
+    let planned = scans(mix, &best.tables, subjects)?;
+    let scans = planned.iter().map(|scans| scans.as_deref().unwrap_or_default()).collect_vec();
     let source = Watched { source: bench.study.plan().source(), deadline: *deadline };
     let skips_pages = layoutbench_engines::skips_pages(&advice.engine, &Default::default())?;
 
@@ -57,8 +56,12 @@ pub fn tables<'a>(
         };
         (table.format, table.partition_by) = (format, partition_by.clone());
         let plain = Layout { format, table_format, codec, partition_by, ..Layout::default() };
-        let predictors =
-            (!table.is_minor).then(|| subject.predictors(&source, &best.tables, &plain, &scans, skips_pages));
+        let is_searched = !table.is_minor && advice.has_enough_weight();
+        // Asked now, so that a store's failure does not come after the whole search.
+        if is_searched && let Some(log) = source.stored(&table.name).and_then(|files| files.log.as_ref()) {
+            table.refuses_commits = why_unwritable(&log.snapshot)?.is_some();
+        }
+        let predictors = is_searched.then(|| subject.predictors(&source, &best.tables, &plain, &scans, skips_pages));
         match predictors {
             None => {}
             Some(Err(_)) if Instant::now() >= *deadline => {
@@ -66,45 +69,47 @@ pub fn tables<'a>(
             }
             Some(predictors) => {
                 let predictors = predictors?;
-                let present = predictors.present()?;
-                table.keys = keys(predictors.full.keys(), mix, &present.full, &source, &table.name);
-                best.outlook.0.insert(table.name.clone(), present);
+                best.outlook.0.insert(table.name.clone(), predictors.present()?);
                 searched.push((advice.tables.len(), Searched { subject, predictors, plain }));
             }
         }
         advice.tables.push(table);
     }
+    problems.extend(leave_out_outdated(mix, &best.outlook));
+    advice.note_shapes(&mix.shapes);
+    for task in mix.on_paper.iter().filter(|task| planned[task.statement].is_none()) {
+        advice.queries[task.shape].is_parsed = false;
+    }
+    for (position, Searched { predictors, .. }) in &searched {
+        let table = &mut advice.tables[*position];
+        table.keys = keys(predictors.full.keys(), mix, &best.outlook.0[&table.name].full, &source, &table.name);
+        // All of its queries may have been left out.
+        table.is_minor = mix.racing_on(&table.name).is_empty();
+    }
+    searched.retain(|(position, _)| !advice.tables[*position].is_minor);
     search.observations =
         mix.racing.iter().map(|task| best.outlook.observation(task, best.seconds[&task.statement])).collect();
-    leave_out_outdated(search, advice);
     Ok(searched)
 }
 
 /// On an old copy of a table, a query of the last days reads nothing, and so would not mind any layout.
-fn leave_out_outdated(search: &mut Search, advice: &mut Advice) {
-    let Search { mix, best, problems, .. } = search;
-    let share_of_one = advice.measured_weight / mix.weight();
-    for (position, shape) in mix.shapes.iter().enumerate().filter(|(_, it)| it.is_relative && it.seconds.is_some()) {
-        let misses = |table: &Forecasts| {
-            let own = mix.on_paper.iter().filter(|task| task.shape == position).copied().collect_vec();
-            let reads = total_reads(&table.full, &own);
-            reads.listed_files > 0.0 && reads.files == 0.0
-        };
-        if best.outlook.0.values().any(misses) {
-            let share = shape.measured_weight() * share_of_one;
-            advice.measured_weight = (advice.measured_weight - share).max(0.0);
-            advice.stand_in_weight -= if shape.has_stand_in { share } else { 0.0 };
-            advice.queries[position].baseline_seconds = None;
-            let message =
-                "its dates go by today's, and the table has no such rows; give a table that is up to date".into();
+fn leave_out_outdated(mix: &mut Mix, present: &Outlook) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for shape in mix.shapes.iter().positions(|shape| shape.is_relative).collect_vec() {
+        let own = mix.on_paper.iter().filter(|task| task.shape == shape).copied().collect_vec();
+        let mut reads = present.0.values().map(|table| total_reads(&table.full, &own));
+        if reads.any(|reads| reads.listed_files > 0.0 && reads.files == 0.0) {
+            mix.leave_out(shape);
             problems.push(Problem {
                 layout: BASELINE.into(),
-                query: shape.query.name.clone(),
-                message,
+                query: mix.shapes[shape].query.name.clone(),
+                message: "its dates go by today's, and the table has no such rows; give a table that is up to date"
+                    .into(),
                 is_timeout: false,
             });
         }
     }
+    problems
 }
 
 fn describe(subject: &Subject, source: &dyn Source, raced: Files) -> TableAdvice {
@@ -120,6 +125,7 @@ fn describe(subject: &Subject, source: &dyn Source, raced: Files) -> TableAdvice
         is_converted: stored.is_none(),
         baseline: whole.unwrap_or(raced),
         part: whole.map(|_| raced),
+        scale: subject.scale(),
         ..TableAdvice::default()
     }
 }
@@ -178,9 +184,9 @@ fn keys(
             && writable(source, table, Layout { sort_by: vec![key.column.clone()], ..Layout::default() }).is_some()
     };
     let bytes = |task: &Task| task.weight * (present.reads[task.statement].bytes + 1.0);
-    let all_bytes: f64 = mix.on_paper.iter().map(bytes).sum();
+    let (all_bytes, weight) = (mix.on_paper.iter().map(bytes).sum::<f64>(), mix.weight());
     // By bytes alone, a column that the present order serves well would promise nothing, and so lose its order.
-    let share = |task: &Task| (bytes(task) / all_bytes).midpoint(task.weight / mix.weight());
+    let share = |task: &Task| (bytes(task) / all_bytes).midpoint(task.weight / weight);
     let describe = |key: layoutbench_predict::Key| {
         let tests = key.statements.iter().filter_map(|(statement, skipped)| {
             Some((mix.on_paper.iter().find(|it| it.statement == *statement)?, skipped))

@@ -33,6 +33,6 @@ pub use diff::{diff, diff_expected};
 pub use digest::digest;
 pub use expected::check_csv;
 pub use identity::Identity;
-pub use promise::Promise;
+pub use promise::{Promise, goes_by_clock};
 pub use stored::{Judgement, StoredAnswer};
 pub use witness::{Evidence, Witness};

@@ -40,7 +40,7 @@ pub use summary::{Note, NoteKind, Summary};
 pub mod dry_run {
     pub use crate::apart::between_kinds;
     pub use crate::copy::check_copy;
-    pub use crate::logged::{Chosen, refusal};
+    pub use crate::logged::{Chosen, refusal, why_unwritable};
     pub use crate::obstacles::Surroundings;
     pub use crate::plan::{Group, Plan, plan};
     pub use crate::select::{chosen_table, walk_chosen};

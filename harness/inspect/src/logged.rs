@@ -7,9 +7,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use indicatif::ProgressBar;
 use layoutbench_consolidate::Options;
-use layoutbench_consolidate::dry_run::{Chosen, refusal};
+use layoutbench_consolidate::dry_run::{Chosen, refusal, why_unwritable};
 use layoutbench_consolidate::merge::Summarizer;
-use layoutbench_lake::{self as lake, Unwritable};
+use layoutbench_lake as lake;
 use layoutbench_storage as storage;
 use layoutbench_storage::{Destination, is_hidden};
 use rayon::prelude::*;
@@ -29,11 +29,7 @@ pub fn examine(
     let summarizer = Summarizer::new(chosen.merge_options(options, destination)?);
     let mut inspection = Inspection::new(&chosen.table, options);
     if destination == Destination::InPlace && groups.iter().any(|group| !group.is_empty()) {
-        match snapshot.begin() {
-            Ok(_) => {}
-            Err(error) if error.is::<Unwritable>() => inspection.notes.push(refusal(&table, &error, options)),
-            Err(error) => return Err(error),
-        }
+        inspection.notes.extend(why_unwritable(snapshot)?.map(|reason| refusal(&table, &reason, options)));
         if inspection.is_blocked() {
             groups.iter_mut().for_each(Vec::clear);
         }

@@ -110,7 +110,7 @@ impl Predictor {
     }
 
     pub fn rows(&self) -> f64 {
-        self.sample.weights.iter().sum()
+        self.sample.table_rows
     }
 
     pub fn keys(&self) -> Vec<Key> {

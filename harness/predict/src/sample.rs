@@ -18,6 +18,7 @@ const SAMPLE_ROWS: f64 = 65_536.0;
 const LEAST_ROWS_A_PARTITION: usize = 4;
 
 pub struct Sample {
+    pub table_rows: f64,
     pub axes: Vec<Axis>,
     /// By axis, and then by row.
     pub ranks: Vec<Vec<Rank>>,
@@ -45,6 +46,7 @@ impl Sample {
     pub fn new(reservoir: &RecordBatch, columns: &[usize], groups: &[StoredGroup]) -> Result<Self> {
         let rows = groups.iter().map(|group| group.rows as f64).sum::<f64>();
         let mut sample = Self {
+            table_rows: rows,
             axes: Vec::new(),
             ranks: Vec::new(),
             reservoir_ranks: Vec::new(),

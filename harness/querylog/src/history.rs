@@ -9,7 +9,7 @@ use itertools::Itertools;
 use layoutbench_spec::{Catalog, LogSummary, Suite};
 
 use crate::log::Log;
-use crate::queries::Spread;
+use crate::queries::{Dialects, Spread};
 use crate::select::{Selection, select};
 use crate::skip::Skip;
 use crate::tally::{Access, Shape, Tally};
@@ -41,9 +41,10 @@ impl History {
     }
 
     /// Adds the queries, spreads and summaries. `usable` has the tables that may be read, and `local` renames them.
-    pub fn add_to(mut self, suite: &mut Suite, usable: &Catalog, local: &Catalog) -> Result<()> {
+    pub fn add_to(mut self, suite: &mut Suite, usable: &Catalog, local: &Catalog) -> Result<Dialects> {
+        let mut dialects = Dialects::new();
         if self.logs.is_empty() {
-            return Ok(());
+            return Ok(dialects);
         }
         let reasons = tables::judge(&self.accesses, &self.shapes(), usable);
         self.tallies.iter_mut().for_each(|tally| tally.skip_shapes(|shape| reasons[shape.access]));
@@ -62,9 +63,9 @@ impl History {
             if taken.iter().any(|other| other.split('.').next() == Some(&name)) {
                 bail!("a query and a shape of the log are both called `{name}`: rename the query's file");
             }
-            spread.add_to(suite, name, weight);
+            dialects.extend(spread.add_to(suite, name, weight));
         }
-        Ok(())
+        Ok(dialects)
     }
 
     /// Those of all logs together.

@@ -21,3 +21,4 @@ mod tally;
 mod tests;
 
 pub use history::History;
+pub use queries::Dialects;

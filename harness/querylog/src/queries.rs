@@ -15,9 +15,13 @@ const MOST_QUERIES: usize = 4;
 const TITLE_CHARACTERS: usize = 80;
 const MOST_WEIGHT: f64 = 1e12;
 
+/// By the text of a statement in [`Suite::spreads`], its [`Query::dialects`], if it has any.
+pub type Dialects = HashMap<String, IndexMap<String, String>>;
+
 pub struct Spread {
     title: String,
     statements: Vec<String>,
+    dialects: Dialects,
     /// The first few distinct statements, and how often each comes before the next new one does.
     firsts: Vec<(Query, usize)>,
 }
@@ -40,11 +44,15 @@ impl Spread {
             }
         }
         let statements = usable().map(|(_, local)| local.clone()).collect();
+        // Only a name that was rewritten with quotes is spelt differently elsewhere.
+        let quoting = localized.par_iter().filter(|(logged, local)| **logged != *local && local.contains('"'));
+        let dialects = quoting.filter_map(|(logged, local)| Some((local.clone(), query(logged, catalog)?.dialects)));
+        let dialects = dialects.filter(|(_, versions)| !versions.is_empty()).collect();
         let firsts = firsts.into_values().collect_vec();
-        (!firsts.is_empty()).then(|| Self { title: title(&sample.shape), statements, firsts })
+        (!firsts.is_empty()).then(|| Self { title: title(&sample.shape), statements, dialects, firsts })
     }
 
-    pub fn add_to(self, suite: &mut Suite, name: String, weight: f64) {
+    pub fn add_to(self, suite: &mut Suite, name: String, weight: f64) -> Dialects {
         let total: usize = self.firsts.iter().map(|(_, repeats)| repeats).sum();
         let is_alone = self.firsts.len() == 1;
         for ((query, repeats), number) in self.firsts.into_iter().zip(1..) {
@@ -57,6 +65,7 @@ impl Spread {
             });
         }
         suite.spreads.insert(name, self.statements);
+        self.dialects
     }
 }
 

@@ -10,7 +10,7 @@ use layoutbench_answers::check_csv;
 use layoutbench_engines::{Launch, Resolved, Store};
 use layoutbench_generate::check_layout;
 use layoutbench_layouts::{Builder, ExistingLayout, open_existing};
-use layoutbench_querylog::History;
+use layoutbench_querylog::{Dialects, History};
 use layoutbench_results::{Config, LayoutRecord};
 use layoutbench_session::{Fault, Session, unless_fault};
 use layoutbench_spec::{Builtins, Layout, Suite, TableFormat, Workload, WorkloadFile, unknown};
@@ -21,6 +21,8 @@ use crate::names;
 pub struct Plan {
     pub workload: Workload,
     pub suite: Suite,
+    /// Of the statements in the suite's `spreads`.
+    pub log_dialects: Dialects,
     /// The tables to generate and register.
     pub tables: Vec<String>,
     /// By layout, then engine, then variant.
@@ -47,14 +49,15 @@ impl Plan {
         let source = layoutbench_datasets::open_tables(&dataset, workload.scale, workload.growth, builtins, &named);
         let source = file.at(&["dataset"], source)?;
         file.at(&["queries"], suite.localize(&mut names::catalog(&workload, &*source)))?;
+        let mut log_dialects = Dialects::new();
         if !suite.log_files.is_empty() {
             let (usable, local) = (names::catalog_for_logs(&workload, &*source), names::catalog(&workload, &*source));
-            file.at(&["queries"], history.add_to(&mut suite, &usable, &local))?;
+            log_dialects = file.at(&["queries"], history.add_to(&mut suite, &usable, &local))?;
             file.weigh(&mut suite)?;
         }
         let tables = file.at(&["tables"], choose_tables(&workload, &*source, &mut suite))?;
         let existing = open_existing(file, &mut workload, &*source, &tables)?;
-        let plan = Self { configs: configs(&workload), workload, suite, tables, source, existing };
+        let plan = Self { configs: configs(&workload), workload, suite, log_dialects, tables, source, existing };
         plan.check(file)?;
         Ok(plan)
     }

@@ -50,10 +50,7 @@ pub fn document(advice: &Advice) -> Document {
 }
 
 fn changes(advice: &Advice) -> Option<Chart> {
-    let all = (
-        "all, by their weights",
-        advice.projection.as_ref().map_or(advice.confirmation.as_ref()?.workload, |it| it.workload),
-    );
+    let all = ("all, by their weights", advice.change()?);
     let each = advice.queries.iter().filter_map(|query| Some((query.name.as_str(), query.outcome?.change)));
     let entry = |(label, Change { speedup: gain, .. }): (&str, Change)| {
         let color = match gain.verdict() {

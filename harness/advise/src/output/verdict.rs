@@ -8,7 +8,7 @@ use layoutbench_spec::format::{count, counted, dollars, duration, factor, percen
 use super::tables;
 use super::words::{finding, layout, names};
 use crate::advice::{Advice, Confirmed, Projection, Repartitioning, Verdict};
-use crate::answers::{LEAST_MEASURED_WEIGHT, had_fair_trial};
+use crate::answers::had_fair_trial;
 use crate::objective::{LEAST_GAIN, LEAST_SECONDS, Objective};
 
 pub fn first(advice: &Advice) -> Finding {
@@ -35,7 +35,7 @@ pub fn first(advice: &Advice) -> Finding {
             least_gain(advice.goal.objective),
             share_measured(advice)
         ),
-        _ if advice.measured_weight < LEAST_MEASURED_WEIGHT => format!(
+        _ if !advice.has_enough_weight() => format!(
             "Undecided: only {} of the queries' weight could be measured {on}. Mend the queries that fail, or choose \
              an engine that runs them.",
             percent(advice.measured_weight)
@@ -102,8 +102,7 @@ pub fn second(advice: &Advice, second: &Repartitioning) -> Finding {
 
 /// `are then 2.3× faster (2.0–2.6×)`, by the objective.
 fn gain(advice: &Advice, measured: &Confirmed, projection: Option<&Projection>) -> String {
-    let (change, [before, after]) =
-        projection.map_or((measured.workload, measured.figures), |it| (it.workload, it.figures));
+    let (change, [before, after]) = measured.at_full_size(projection);
     let [be, then] =
         if projection.is_some() { ["are projected to be", "are projected to"] } else { ["are then", "then"] };
     match advice.goal.objective {
@@ -165,7 +164,7 @@ fn parts(advice: &Advice) -> Vec<String> {
                 "{} is {} as large as the {} rows that were raced, so the figures for all of it are predicted. To race \
                  it whole, give --budget {} and room on disk for three copies.",
                 name(&table.name),
-                factor(table.baseline.rows as f64 / part.rows as f64),
+                factor(table.scale),
                 count(part.rows as f64),
                 duration(Duration::from_secs_f64(budget))
             )

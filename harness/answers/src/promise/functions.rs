@@ -1,6 +1,8 @@
 //! What the engines' functions do to an answer, by their names.
 
+use layoutbench_spec::tokens_as;
 use sqlparser::ast::{Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments, Value};
+use sqlparser::tokenizer::Token;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -45,12 +47,16 @@ pub enum Sum {
     Other,
 }
 
+/// The clocks that are called like a column.
+const WITHOUT_BRACKETS: [&str; 7] =
+    ["current_date", "current_time", "current_timestamp", "current_datetime", "localtime", "localtimestamp", "sysdate"];
+
 /// In lower case and without underscores, in which ClickHouse's names differ from the others'.
 const KINDS: [(Kind, &str); 21] = [
     (Kind::Calendar, "today yesterday currentdate curdate"),
     (
         Kind::Clock,
-        "now now64 currenttime currenttimestamp localtime localtimestamp getdate \
+        "now now64 currenttime currenttimestamp currentdatetime localtime localtimestamp getdate \
          sysdate utctimestamp getcurrenttime getcurrenttimestamp transactiontimestamp currentlocaltimestamp",
     ),
     (
@@ -117,8 +123,29 @@ pub fn kind(function: &Function, dialect: &str) -> Kind {
         "any" if is_clickhouse => Kind::Picks,
         "unixtimestamp" if arguments(function).is_empty() => Kind::Clock,
         "firstvalue" | "lastvalue" | "nthvalue" if function.over.is_none() => Kind::Picks,
-        name => KINDS.iter().find(|(_, names)| names.split(' ').any(|it| it == name)).map_or(Kind::Other, |it| it.0),
+        name => listed_kind(name),
     }
+}
+
+fn listed_kind(name: &str) -> Kind {
+    KINDS.iter().find(|(_, names)| names.split(' ').any(|it| it == name)).map_or(Kind::Other, |it| it.0)
+}
+
+/// Whether `sql` asks for the present time or date. It may be in any system's syntax, so only its tokens are read.
+pub fn goes_by_clock(sql: &str) -> bool {
+    let mut tokens = tokens_as("", sql).or_else(|_| tokens_as("spark", sql)).unwrap_or_default();
+    tokens.retain(|token| !matches!(token, Token::Whitespace(_)));
+    let is_clock = |at: usize| {
+        let Token::Word(word) = &tokens[at] else { return false };
+        let (written, rest) = (word.value.to_lowercase(), &tokens[at + 1..]);
+        let is_call = rest.first() == Some(&Token::LParen) || WITHOUT_BRACKETS.contains(&written.as_str());
+        match written.replace('_', "").as_str() {
+            _ if word.quote_style.is_some() || !is_call => false,
+            "unixtimestamp" => rest.get(1) == Some(&Token::RParen),
+            name => matches!(listed_kind(name), Kind::Clock | Kind::Calendar),
+        }
+    };
+    (0..tokens.len()).any(is_clock)
 }
 
 pub fn arguments(function: &Function) -> Vec<&Expr> {

@@ -14,6 +14,7 @@ mod ties;
 mod tracer;
 mod unparsed;
 
+pub use functions::goes_by_clock;
 use layoutbench_protocol::ArrowRows;
 use layoutbench_spec::with_parsed_as;
 pub use lineage::{Cause, Condition, Lineage, TieQuery, TieTest};

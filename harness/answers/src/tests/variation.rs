@@ -123,3 +123,15 @@ fn a_header_says_the_same_of_a_statement_that_cannot_be_parsed() {
     assert_eq!([unchecked(&["order"], "2,y;1,x"), unchecked(&["order"], "2,y;1,z")], [Some(vec![Part::Order]), None]);
     assert_eq!(unchecked(&["rows"], "7,z"), Some(vec![Part::Rows]));
 }
+
+#[test]
+fn only_a_call_of_a_clock_goes_by_it() {
+    let goes = |bound: &str| goes_by_clock(&format!("select a from t prewhere d > {bound}"));
+    for clock in ["CURRENT_DATE - 7", "curdate()", "now ()", "now64(3)", "currentDate()", "unix_timestamp()", "sysdate"]
+    {
+        assert!(goes(clock), "{clock}");
+    }
+    for other in ["current_date_key", "today", "'now()'", "snow(1)", "unix_timestamp(e)", "\"sysdate\"", "1 -- now()"] {
+        assert!(!goes(other), "{other}");
+    }
+}

@@ -15,7 +15,7 @@ pub(crate) use copy::copy;
 use indicatif::ProgressBar;
 use layoutbench_lake::{self as lake, Unwritable};
 use layoutbench_storage::Destination;
-pub use plan::{Chosen, refusal};
+pub use plan::{Chosen, refusal, why_unwritable};
 use stage::Stager;
 
 use crate::{Note, NoteKind, Options, Summary};

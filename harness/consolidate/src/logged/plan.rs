@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use itertools::Itertools;
 use layoutbench_formats::types::position_of;
-use layoutbench_lake as lake;
+use layoutbench_lake::{self as lake, Unwritable};
 use layoutbench_spec::unknown;
 use layoutbench_storage::Destination;
 use layoutbench_tables::snapshot::logged::Logged;
@@ -93,6 +93,15 @@ impl Chosen {
         merge.rewrite.is_clustered &= keys.len() > 1;
         merge.rewrite.keys = keys;
         Ok(merge::Options { is_logged: true, ..merge })
+    }
+}
+
+/// Why only another program may commit to the table, if that is so. A failure to find out is an error.
+pub fn why_unwritable(snapshot: &lake::Snapshot) -> Result<Option<anyhow::Error>> {
+    match snapshot.begin() {
+        Ok(_) => Ok(None),
+        Err(reason) if reason.is::<Unwritable>() => Ok(Some(reason)),
+        Err(error) => Err(error),
     }
 }
 
