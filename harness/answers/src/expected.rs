@@ -1,5 +1,6 @@
 //! A suite's expected answers, as people publish them.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -114,8 +115,18 @@ impl Table {
             let bytes = model.and_then(|model| model.given.as_binary_opt::<i64>());
             let has_empty_text = spells_null && bytes.is_some_and(|it| it.iter().flatten().any(<[u8]>::is_empty));
             let is_padded = self.header.iter().any(|name| name.text.trim() != name.text);
+            // Padding hides the blanks that a text ends with, so the result supplies them.
+            let is_left_aligned = name.ends_with(' ') && !name.starts_with(' ');
+            let trim = if is_left_aligned { str::trim_end } else { str::trim };
+            let given = bytes.filter(|_| is_padded).into_iter().flatten().flatten().flat_map(str::from_utf8);
+            let untrimmed: HashMap<&str, &str> = given.map(|text| (trim(text), text)).collect();
             let texts = fields().map(|field| {
-                let text = if is_padded && !field.is_quoted { field.text.trim() } else { &field.text };
+                let mut text = field.text.as_str();
+                if is_padded && !field.is_quoted {
+                    let trimmed = trim(text);
+                    let fitting = untrimmed.get(trimmed).filter(|given| !trimmed.is_empty() && text.contains(**given));
+                    text = fitting.copied().unwrap_or(trimmed);
+                }
                 let is_null = field.is_null_word() || (text.is_empty() && !field.is_quoted && !has_empty_text);
                 (!is_null).then_some(text)
             });
@@ -129,17 +140,28 @@ impl Table {
 
         let is_null = |text: &str| text.is_empty() || NULL_WORDS.iter().any(|word| word.eq_ignore_ascii_case(text));
         let with_point = |text: &str| if self.separator == b',' { text.to_owned() } else { text.replace(',', ".") };
-        let texts: StringArray =
-            fields().map(|field| field.text.trim()).map(|text| (!is_null(text)).then(|| with_point(text))).collect();
+        let value = |text: &str| {
+            let text = with_point(text);
+            let (middle, slack) = range_of(&text).unwrap_or_else(|| (text.clone(), slack_of(&text)));
+            ((!is_null(&text)).then_some(middle), slack)
+        };
+        let (texts, slack): (Vec<_>, Vec<_>) = fields().map(|field| value(field.text.trim())).unzip();
         // What does not parse stays text, and so shows in the diff.
-        let Ok(typed) = text::parse_like(&texts, kind) else { return as_text() };
-        Ok(published(Column::new(name.trim(), vec![typed])?, texts.iter().map(|text| text.map_or(0.0, slack_of))))
+        let Ok(typed) = text::parse_like(&StringArray::from(texts), kind) else { return as_text() };
+        Ok(published(Column::new(name.trim(), vec![typed])?, slack.into_iter()))
     }
 }
 
 fn published(column: Column, slack: impl Iterator<Item = f64>) -> Column {
     let slack = slack.collect_vec();
     Column { slack: slack.iter().any(|&slack| slack > 0.0).then(|| slack.into()), is_published: true, ..column }
+}
+
+/// The middle of the whole numbers `1200..1299`, and how far they reach from it.
+fn range_of(text: &str) -> Option<(String, f64)> {
+    let (least, greatest) = text.split_once("..")?;
+    let (least, greatest) = (f64::from(least.parse::<i32>().ok()?), f64::from(greatest.parse::<i32>().ok()?));
+    (least <= greatest).then(|| (least.midpoint(greatest).to_string(), (greatest - least) / 2.0))
 }
 
 /// A number counts to the digits that it shows. One without a point or an exponent is whole.

@@ -36,6 +36,9 @@ fn a_number_counts_to_the_digits_that_it_shows() {
         ("0,33", Float, "0.333", true),
         ("null", Float, "NULL", true),
         ("1\n\n", Exact, "1", true),
+        ("1200..1299", Exact, "1200", true),
+        ("1200..1299", Exact, "1299", true),
+        ("1200..1299", Exact, "1300", false),
         ("6", Float, "6.4", false),
         ("12345678901234567891", Exact, "12345678901234567890", false),
     ];
@@ -46,6 +49,13 @@ fn a_number_counts_to_the_digits_that_it_shows() {
             "{shown}: {value}"
         );
     }
+}
+
+#[test]
+fn padding_hides_the_blanks_at_the_end_of_a_text() {
+    let expect = |rows| is_expected("a, b", &result(&[Text, Exact], rows), "a    |b\n x y |1\n");
+    assert!(expect(" x y,1") && expect(" x y ,1"));
+    assert!(!expect(" x y  ,1") && !expect("x y,1") && !expect(" x,1"));
 }
 
 #[test]
