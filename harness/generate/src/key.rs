@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use arrow::array::{ArrayRef, AsArray, Int32Array, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, Date32Array, Int32Array, RecordBatch};
 use arrow::compute::kernels::temporal::{DatePart, date_part};
-use arrow::compute::{binary, cast};
+use arrow::compute::{binary, cast, max, min, take};
 use arrow::datatypes::{DataType, Date32Type, Int32Type, TimeUnit, TimestampMicrosecondType};
 use layoutbench_formats::value_hashes;
 use layoutbench_lake::{Transform, buckets};
@@ -190,11 +190,7 @@ impl Key {
             }
             Grain::Bucket(count) if self.is_hidden => Arc::new(buckets(&values, count)?),
             Grain::Year => date_part(&values, DatePart::Year)?,
-            Grain::Month => {
-                let (years, months) = (date_part(&values, DatePart::Year)?, date_part(&values, DatePart::Month)?);
-                let (years, months) = (years.as_primitive::<Int32Type>(), months.as_primitive::<Int32Type>());
-                Arc::new(binary::<_, _, _, Int32Type>(years, months, |year, month| year * 100 + month)?)
-            }
+            Grain::Month => months(&values)?,
             Grain::Day => cast(&values, &DataType::Date32)?,
             Grain::Hour => date_part(&values, DatePart::Hour)?,
             Grain::Bucket(count) => {
@@ -204,6 +200,20 @@ impl Key {
             }
         })
     }
+}
+
+/// As in 202401. Where many rows share few days, each day is converted once.
+fn months(times: &dyn Array) -> Result<ArrayRef> {
+    if let Some(days) = times.as_primitive_opt::<Date32Type>()
+        && let Some((first, last)) = min(days).zip(max(days))
+        && (last.abs_diff(first) as usize) < days.len() / 2
+    {
+        let calendar = months(&Date32Array::from_iter_values(first..=last))?;
+        return Ok(take(&calendar, &days.unary::<_, Int32Type>(|day| day.wrapping_sub(first)), None)?);
+    }
+    let (years, months) = (date_part(times, DatePart::Year)?, date_part(times, DatePart::Month)?);
+    let (years, months) = (years.as_primitive::<Int32Type>(), months.as_primitive::<Int32Type>());
+    Ok(Arc::new(binary::<_, _, _, Int32Type>(years, months, |year, month| year * 100 + month)?))
 }
 
 fn is_free(table: &SourceTable, name: &str) -> bool {
