@@ -17,6 +17,30 @@ fn every_built_in_workload_is_valid() {
 }
 
 #[test]
+fn tpch_fits_the_scale_and_has_answers_only_at_scale_1() {
+    let suite_at = |scale| {
+        let builtins = layoutbench::builtins();
+        let mut file = WorkloadFile::open("tpch", &builtins).unwrap();
+        file.workload.scale = scale;
+        let plan = Plan::new(&file, &builtins).unwrap();
+        plan.check_names(&file).unwrap();
+        plan.suite
+    };
+    let [usual, larger] = [1.0, 10.0].map(suite_at);
+    assert_eq!((usual.queries.len(), usual.answers.len(), larger.answers.len()), (22, 22, 0));
+    assert!(usual.queries.iter().all(|query| !query.sql.contains(" :") && !query.sql.contains("':")));
+    assert!(usual.queries[10].sql.contains("* 0.0001\n") && larger.queries[10].sql.contains("* 0.00001\n"));
+}
+
+#[test]
+fn a_built_in_name_that_hides_a_folder_is_noted() {
+    let sandbox = Sandbox::new();
+    sandbox.write("tpch/q06.sql", "select count(*) from orders");
+    sandbox.write("w.yaml", "dataset: tpch\nscale: 0.01\nqueries: tpch/q06");
+    assert_has(&sandbox.expect(0, &["run", "w.yaml", "--dry-run"]).stderr, &["built-in queries", "write ./tpch"]);
+}
+
+#[test]
 fn a_mistake_gets_its_line_and_the_likely_remedy() {
     let cases: [(&str, &[&str]); 15] = [
         ("layout:\n  a: {}", &["line 4", "did you mean `layouts`"]),

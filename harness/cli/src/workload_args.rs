@@ -16,7 +16,7 @@ pub const REPORTS: &str = "reports";
 pub struct WorkloadArgs {
     /// A YAML file, or one of the built-in workloads that `layoutbench workloads` lists
     workload: String,
-    /// The dataset's scale: 1 is a gigabyte of TPC-DS, ten million events, or all of your own rows [default: the workload's]
+    /// The dataset's scale: 1 is a gigabyte of TPC-DS or TPC-H, ten million events, or all of your own rows [default: the workload's]
     #[arg(long, value_name = "N", value_parser = parse_scale)]
     scale: Option<f64>,
     /// What a larger scale adds: more `rows` over the same dates, or a longer `history` [default: the workload's]

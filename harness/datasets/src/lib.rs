@@ -1,7 +1,9 @@
-//! Sources of rows for layoutbench: TPC-DS, events and a user's own tables.
+//! Sources of rows for layoutbench: TPC-DS, TPC-H, events and a user's own tables.
 
 mod events;
+mod tpc;
 mod tpcds;
+mod tpch;
 
 use std::path::Path;
 
@@ -14,6 +16,8 @@ use layoutbench_tables::Source;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tpcds::{History, Tpcds};
+use tpch::Tpch;
+pub use tpch::is_tpch_at_scale_1;
 
 /// Rows in a chunk of a large table. Like everything that shapes the rows, it does not depend on the machine.
 const CHUNK_ROWS: u64 = 131_072;
@@ -29,6 +33,7 @@ struct Header {
 #[serde(rename_all = "lowercase")]
 enum Generator {
     Tpcds,
+    Tpch,
     Events,
 }
 
@@ -62,6 +67,9 @@ pub fn open_tables(
         }
         Some(Generator::Tpcds) => {
             Tpcds::new(yaml::parse(&text, name_or_path)?, scale).map(|source| Box::new(source) as _)
+        }
+        Some(Generator::Tpch) => {
+            Tpch::new(yaml::parse(&text, name_or_path)?, scale, growth).map(|source| Box::new(source) as _)
         }
         Some(Generator::Events) => {
             Events::new(yaml::parse(&text, name_or_path)?, scale, growth).map(|source| Box::new(source) as _)

@@ -53,6 +53,21 @@ fn tpcds_rows_do_not_depend_on_the_chunks() {
 }
 
 #[test]
+fn tpch_rows_do_not_depend_on_the_chunks() {
+    let source = try_open("generator: tpch", 0.001).unwrap();
+    assert_eq!(source.tables().len(), 8);
+    for table in source.tables().iter().filter(|table| table.rows >= 100) {
+        assert_eq!(
+            rows(&*source, table),
+            rows(&*source, &SourceTable { chunks: 7, ..table.clone() }),
+            "{}",
+            table.name
+        );
+    }
+    assert!(format!("{:#}", try_grow("generator: tpch", 1.0, Growth::History).err().unwrap()).contains("growth: rows"));
+}
+
+#[test]
 fn events_arrive_in_order_with_skew_and_some_late() {
     let rows = events("{generator: events, rows: 140000, days: 10}");
     assert!(rows["event_id"].as_primitive::<Int64Type>().values().iter().copied().eq(1..=140_000));
@@ -129,6 +144,7 @@ fn a_mistake_is_named() {
         ("missing.yaml", 1.0, "missing.yaml"),
         ("tpcds", f64::NAN, "above 0"),
         ("tpcds", 1e-9, "from 0.001"),
+        ("generator: tpch", 20_000.0, "from 0.001 to 10000"),
         ("generator: event", 1.0, "did you mean `events`?"),
         ("generator: events\nsed: 1", 1.0, "line 2: unknown key `sed`; did you mean `seed`?"),
         ("{generator: events, days: 0}", 1.0, "days must be"),

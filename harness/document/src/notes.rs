@@ -7,14 +7,18 @@ use layoutbench_spec::format::{bytes, counted, list, percent};
 
 use crate::name;
 
-const TPC_NOTICE: &str = "Derived from TPC-DS: these are not official TPC results, and are not comparable with them.";
+const TPC_BENCHMARKS: [(&str, &str); 2] = [("tpcds", "TPC-DS"), ("tpch", "TPC-H")];
 
 /// A smaller share is not worth a clause.
 const MENTIONED: f64 = 0.02;
 
-/// What a report must say if the workload derives from TPC-DS.
+/// What a report must say if the workload derives from a benchmark of the TPC.
 pub fn tpc_notice(workload: &Workload) -> Option<String> {
-    workload.queries.iter().chain([&workload.dataset]).any(|name| name.contains("tpcds")).then(|| TPC_NOTICE.into())
+    let is_named = |word: &str| workload.queries.iter().chain([&workload.dataset]).any(|name| name.contains(word));
+    let origin = TPC_BENCHMARKS.iter().filter(|(word, _)| is_named(word)).map(|(_, name)| name).join(" and ");
+    (!origin.is_empty()).then(|| {
+        format!("Derived from {origin}: these are not official TPC results, and are not comparable with them.")
+    })
 }
 
 /// The sentence that says what a run ran on.

@@ -23,6 +23,7 @@ mod storage;
 mod stored;
 mod suite;
 mod text;
+mod tpch;
 mod units;
 mod variant;
 mod workload;

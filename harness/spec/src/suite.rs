@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::query::checked_weight;
 use crate::sql::{BACKTICK_DIALECTS, check_names};
-use crate::{Builtins, Catalog, LogSummary, Query, Schemas, query_file, read_text, unknown};
+use crate::{Builtins, Catalog, LogSummary, Query, Schemas, query_file, read_text, tpch, unknown};
 
 const ANSWERS: &str = "answers";
 const LOG_ENDINGS: [&str; 9] = ["csv", "tsv", "tab", "psv", "json", "jsonl", "ndjson", "parquet", "orc"];
@@ -53,6 +53,23 @@ impl Suite {
             bail!("two queries are called `{name}`: rename one file, or list only one");
         }
         Ok(suite)
+    }
+
+    /// The queries of `tpch` are loaded for scale 1. This fits them to a dataset's number of suppliers, and drops their
+    /// answers unless it `has_published_answers`.
+    pub fn fit_tpch(&mut self, suppliers: Option<u64>, has_published_answers: bool) {
+        for query in &mut self.queries {
+            if self.files.get(&query.name) != Some(&format!("{}/{}.sql", tpch::SUITE, query.name)) {
+                continue;
+            }
+            if let Some(suppliers) = suppliers {
+                tpch::fit(query, suppliers);
+            }
+            if !has_published_answers {
+                query.answer_checksum = None;
+                self.answers.remove(&query.name);
+            }
+        }
     }
 
     /// Gives the tables the names that engines know them by. A query that has no other names stays as it is.
@@ -117,7 +134,12 @@ impl Files {
         let names = builtins.names("queries");
         let path = folder.map(|folder| folder.join(entry));
         let exported = exported_suites().map(|cache| cache.join(suite)).filter(|_| !matches!(suite, "" | "." | ".."));
-        if names.contains(&suite) {
+        if suite == tpch::SUITE {
+            let texts = tpch::texts(builtins)?.into_iter().flat_map(|tpch::Texts { stem, sql, answer }| {
+                [((String::new(), stem.clone()), sql), ((ANSWERS.to_owned(), stem), answer)]
+            });
+            Ok((Self { origin: suite.to_owned(), texts: texts.collect() }, only))
+        } else if names.contains(&suite) {
             let root = format!("queries/{suite}");
             let texts = builtins.below(&root).filter_map(|(path, text)| Some((key(Path::new(path))?, text.to_owned())));
             Ok((Self { origin: suite.to_owned(), texts: texts.collect() }, only))

@@ -27,9 +27,9 @@ pub struct Workload {
     pub name: String,
     /// One sentence for the top of the report.
     pub description: Option<String>,
-    /// `tpcds`, `events`, `events-day`, a dataset file, or a folder or file of your own tables.
+    /// `tpcds`, `tpch`, `events`, `events-day`, a dataset file, or a folder or file of your own tables.
     pub dataset: String,
-    /// The dataset's scale: 1 is a gigabyte of TPC-DS, ten million events, or all of your own rows.
+    /// The dataset's scale: 1 is a gigabyte of TPC-DS or TPC-H, ten million events, or all of your own rows.
     #[cfg_attr(feature = "schema", schemars(extend("exclusiveMinimum" = 0)))]
     pub scale: f64,
     /// What a larger scale adds: more `rows` over the same dates, which is the default, or a longer `history`.

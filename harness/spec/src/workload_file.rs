@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 
 use crate::units::SMALLEST_SIZE;
 use crate::workload::MAX_RUNS;
@@ -32,7 +33,21 @@ impl WorkloadFile {
             path.try_exists().unwrap_or(true) && !path.is_dir(),
             "there is no file {name_or_path}: name a workload's YAML file, or write one with `layoutbench init`"
         );
-        Self::parse(read_text(path)?, name_or_path, std::path::absolute(path)?.parent().map(Path::to_owned))
+        let file =
+            Self::parse(read_text(path)?, name_or_path, std::path::absolute(path)?.parent().map(Path::to_owned))?;
+        file.note_hidden_folders(builtins);
+        Ok(file)
+    }
+
+    /// A built-in name hides a folder of that name, which may hold the user's own TPC-H.
+    fn note_hidden_folders(&self, builtins: &Builtins) {
+        let Some(folder) = &self.folder else { return };
+        let suites = self.workload.queries.iter().map(|entry| ("queries", entry.split('/').next().unwrap_or(entry)));
+        for (kind, name) in suites.chain([("datasets", self.workload.dataset.as_str())]).unique() {
+            if builtins.names(kind).contains(&name) && folder.join(name).is_dir() {
+                eprintln!("note: `{name}` is one of the built-in {kind}; for the folder of that name, write ./{name}");
+            }
+        }
     }
 
     /// A workload that a command has put together. `origin` leads its errors, and paths start at the current folder.

@@ -19,12 +19,12 @@ use crate::{Ending, progress};
   layoutbench generate events --out data/hourly --scale 0.1 --format orc --partition-by date,hour
   layoutbench generate flights.csv.gz --out data/monthly --partition-by Year,Month")]
 pub struct Args {
-    /// `tpcds`, `events`, `events-day`, a dataset file, or a folder or file of your own tables
+    /// `tpcds`, `tpch`, `events`, `events-day`, a dataset file, or a folder or file of your own tables
     dataset: String,
     /// The folder for the tables, or an s3://, az://, gs:// or hdfs:// location. Those that are intact there already are kept
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// The dataset's scale: 1 is a gigabyte of TPC-DS, ten million events, or all of your own rows
+    /// The dataset's scale: 1 is a gigabyte of TPC-DS or TPC-H, ten million events, or all of your own rows
     #[arg(long, value_name = "N", default_value_t = 1.0, value_parser = parse_scale)]
     scale: f64,
     /// What a larger scale adds: more `rows` over the same dates, or a longer `history`

@@ -23,7 +23,7 @@ pub struct Args {
     /// Copy this built-in workload; `layoutbench workloads` lists them
     #[arg(long, value_name = "NAME", conflicts_with_all = ["dataset", "queries"])]
     from: Option<String>,
-    /// `tpcds`, `events`, `events-day`, a dataset file, or a folder or file of your own tables
+    /// `tpcds`, `tpch`, `events`, `events-day`, a dataset file, or a folder or file of your own tables
     #[arg(long, requires = "queries")]
     dataset: Option<String>,
     /// A query log as CSV, JSON Lines or Parquet; a folder of .sql files or one of them; or a built-in suite

@@ -20,7 +20,7 @@ pub struct Args {
     /// The dataset's table, if it has several
     #[arg(long, value_name = "NAME")]
     table: Option<String>,
-    /// The dataset's scale: 1 is a gigabyte of TPC-DS, ten million events, or all of your own rows
+    /// The dataset's scale: 1 is a gigabyte of TPC-DS or TPC-H, ten million events, or all of your own rows
     #[arg(long, value_name = "N", default_value_t = 1.0, value_parser = parse_scale)]
     scale: f64,
     /// The column whose value is the key, and chooses the partition [default: none, and partitions take turns]

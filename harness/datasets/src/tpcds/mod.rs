@@ -2,41 +2,18 @@
 
 mod history;
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
 use anyhow::{Context, Result, ensure};
-use arrow::array::{RecordBatch, RecordBatchReader};
-use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::array::RecordBatchReader;
+use arrow::datatypes::SchemaRef;
 pub use history::History;
-use layoutbench_spec::unknown;
 use layoutbench_tables::{Batches, Source, SourceTable};
-use serde::Deserialize;
-use serde::de::IgnoredAny;
 use tpcdsgen::config::{CompatMode, Session, SessionBuilder, Table};
 use tpcdsgen_arrow::*;
 
-use crate::CHUNK_ROWS;
+use crate::tpc::{self, BATCH_ROWS, Definition};
 
 /// Below the least, `tpcdsgen` makes empty dimensions. The greatest is the specification's.
 const SCALES: std::ops::RangeInclusive<f64> = 0.001..=100_000.0;
-
-/// Few enough that a batch stays in the processor's cache from its making to its fingerprint.
-const BATCH_ROWS: usize = 4096;
-
-/// A small table still has chunks for several threads, of at least this many rows.
-const MIN_CHUNK_ROWS: u64 = 4096;
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Definition {
-    #[serde(rename = "generator")]
-    _generator: IgnoredAny,
-    /// Each fact table's date column.
-    #[serde(default)]
-    dates: BTreeMap<String, String>,
-}
 
 pub struct Tpcds {
     session: Session,
@@ -97,28 +74,19 @@ impl Tpcds {
     pub fn new(definition: Definition, scale: f64) -> Result<Self> {
         ensure!(SCALES.contains(&scale), "the scale must be from {} to {}", SCALES.start(), SCALES.end());
         let session = SessionBuilder::new().with_scale_factor(scale).with_compat_mode(CompatMode::C).build()?;
-        let mut tables: Vec<_> = GENERATORS.iter().map(|generator| generator.describe(&session)).collect();
-        for (name, column) in definition.dates {
-            let names = GENERATORS.iter().map(|generator| generator.table.get_name());
-            let table = tables.iter_mut().find(|table| table.name == name);
-            let table = table.ok_or_else(|| unknown("table", &name, names))?;
-            if table.schema.index_of(&column).is_err() {
-                return Err(unknown("column", &column, table.schema.fields().iter().map(|field| field.name())));
-            }
-            table.date_column = Some(column);
-        }
+        let tables =
+            definition.with_dates(GENERATORS.iter().map(|generator| generator.describe(&session)).collect())?;
         Ok(Self { session, tables })
     }
 }
 
 impl Generator {
     fn describe(&self, session: &Session) -> SourceTable {
-        let schema = without_views(&(self.schema)());
         let rows = (session.get_scaling().get_row_count(self.table) as f64 * self.rows_per_source_row) as u64;
-        let chunks = rows.div_ceil(CHUNK_ROWS).next_multiple_of(8).min(rows / MIN_CHUNK_ROWS).max(1);
-        let names = schema.fields().iter().map(|field| field.name());
+        let table = tpc::describe(self.table.get_name(), &(self.schema)(), rows);
+        let names = table.schema.fields().iter().map(|field| field.name());
         let julian_columns = names.filter(|name| name.ends_with("_date_sk")).cloned().collect();
-        SourceTable { julian_columns, ..SourceTable::new(self.table.get_name(), schema, rows, chunks as usize) }
+        SourceTable { julian_columns, ..table }
     }
 }
 
@@ -138,20 +106,6 @@ impl Source for Tpcds {
         let boundary = |chunk: usize| (source_rows * chunk as u128 / table.chunks as u128) as u64;
         let batches = (generator.rows)(self.session.clone(), boundary(index) + 1, boundary(index + 1));
         let schema = table.schema.clone();
-        Ok(Box::new(batches.map(move |batch| convert(&batch?, &schema))))
+        Ok(Box::new(batches.map(move |batch| tpc::convert(batch?.columns(), &schema))))
     }
-}
-
-/// String views are a matter of memory, which neither files nor most engines know.
-fn without_views(schema: &Schema) -> SchemaRef {
-    let plain = |field: &Field| match field.data_type() {
-        DataType::Utf8View => field.clone().with_data_type(DataType::Utf8),
-        _ => field.clone(),
-    };
-    Arc::new(Schema::new(schema.fields().iter().map(|field| plain(field)).collect::<Vec<_>>()))
-}
-
-fn convert(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
-    let columns = batch.columns().iter().zip(schema.fields()).map(|(column, field)| cast(column, field.data_type()));
-    Ok(RecordBatch::try_new(schema.clone(), columns.collect::<Result<_, _>>()?)?)
 }
