@@ -124,6 +124,9 @@ impl<'a> Tables<'a> {
              WHERE (a.amount + b.amount + c.amount) % 7 = 1"
         );
         match self.session.time_to_cancel(&endless, CANCEL_AFTER, CANCEL_PATIENCE)? {
+            Some(_) if !self.session.launch.confirms_cancel() => {
+                Ok(Verdict::Skipped("the client gives up, but cannot tell whether the server has stopped".to_owned()))
+            }
             Some(waited) => Ok(Verdict::Passed(format!("within {:.1} s", waited.as_secs_f64()))),
             None if self.session.launch.is_local() => {
                 Ok(Verdict::Skipped("the engine goes on, so its process is killed".to_owned()))

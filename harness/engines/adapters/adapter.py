@@ -66,6 +66,14 @@ class Connection(ABC):
     def close(self) -> None:
         """Ends the session."""
 
+    def enter(self, schema: str) -> None:
+        """Makes `schema` the current one, for a profile that has no statement for it."""
+        raise Unsupported("this adapter enters a schema only by the profile's `session.enter`")
+
+    def load(self, request: Json, schema: str | None) -> None:
+        """Copies the rows of the protocol's `load` into a table of `schema`."""
+        raise Unsupported("this adapter cannot load rows")
+
     def version(self) -> str:
         """The engine's version, for a profile that has no query for it."""
         return "unknown"

@@ -111,6 +111,8 @@ class Server:
         match request["op"]:
             case "register":
                 return {"registered": self.session.register(request["id"], request["statements"])}
+            case "load":
+                return {"registered": self.session.load(request)}
             case "query":
                 return {"executed": vars(self.session.query(request["id"], request["sql"]))}
             case "explain":

@@ -47,8 +47,15 @@ class Session:
         return {str(pair[0]).lower(): str(pair[1]) for pair in pairs if len(pair) > 1 and pair[1] != "<undefined>"}
 
     def prepare(self, connection: Connection) -> None:
-        for statement in [*self.sql["enter"], *self.sql["set"].values()]:
+        self.enter(connection)
+        for statement in self.sql["set"].values():
             connection.execute(statement)
+
+    def enter(self, connection: Connection) -> None:
+        for statement in self.sql["enter"]:
+            connection.execute(statement)
+        if self.sql["schema"] and not self.sql["enter"]:
+            connection.enter(self.sql["schema"])
 
     def take_connection(self) -> Connection:
         with contextlib.suppress(IndexError):
@@ -64,6 +71,8 @@ class Session:
             self.running[request_id] = connection
             usable = True
             try:
+                if self.sql["shared"]:
+                    self.enter(connection)
                 yield connection
             except Lost:
                 usable = False
@@ -79,6 +88,11 @@ class Session:
             for statement in statements:
                 connection.execute(statement)
         return {}
+
+    def load(self, request: Json) -> Json:
+        with self.connection(request["id"]) as connection:
+            connection.load(request, self.sql["schema"])
+        return self.register(request["id"], request["statements"])
 
     def query(self, request_id: int, sql: str) -> Executed:
         with self.connection(request_id) as connection:
@@ -96,12 +110,21 @@ class Session:
                 connection.cancel()
 
     def close(self) -> None:
-        with contextlib.suppress(Lost), self.connection(-1) as connection:
+        try:
+            self.clean_up()
+        except Lost:
+            # A server ends connections that have long been idle, and may well take a new one.
+            self.idle.clear()
+            with contextlib.suppress(Lost):
+                self.clean_up()
+        for connection in self.idle:
+            connection.close()
+
+    def clean_up(self) -> None:
+        with self.connection(-1) as connection:
             for statement in self.sql["unregister"]:
                 # The table may never have been registered. If it is still there, its schema cannot be dropped.
                 with contextlib.suppress(Exception):
                     connection.execute(statement)
             for statement in self.sql["close"]:
                 connection.execute(statement)
-        for connection in self.idle:
-            connection.close()

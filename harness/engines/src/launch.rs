@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use anyhow::{Result, bail, ensure};
-use layoutbench_protocol::{Failure, FailureKind, Open, Opened, Register, Table};
+use layoutbench_protocol::{Failure, FailureKind, Load, Open, Opened, Register, Table};
 use layoutbench_spec::{EngineOptions, Format, TableFormat, Variant, is_secret_name};
 use minijinja::{Value, context};
 
@@ -13,6 +13,7 @@ use crate::profile::Profile;
 use crate::public::{is_plain, split_command};
 use crate::register::Registrar;
 use crate::secrets::Secrets;
+use crate::share::{self, Share};
 use crate::sql::{Templates, Unsupported};
 use crate::{Store, build, open, program};
 
@@ -38,6 +39,7 @@ pub struct Launch {
     exclusive: bool,
     analyze: bool,
     total_memory: Option<u64>,
+    share: Share,
 }
 
 /// Fails if the workload's engine `name` is unknown or its options cannot work. It need not be installed.
@@ -53,6 +55,11 @@ pub fn is_embedded(name: &str, options: &EngineOptions) -> Result<bool> {
 /// Whether the engine skips pages within a row group by their bounds.
 pub fn skips_pages(name: &str, options: &EngineOptions) -> Result<bool> {
     Ok(!checked_profile(name, options)?.ignores_page_index)
+}
+
+/// Whether the engine works on a copy of the rows, so that the layout of their files means nothing to it.
+pub fn loads_rows(name: &str, options: &EngineOptions) -> Result<bool> {
+    Ok(checked_profile(name, options)?.loads)
 }
 
 impl Profile {
@@ -103,6 +110,9 @@ impl Launch {
         if !options.tables.is_empty() && profile.switches.has_only_analysis_for(variant) {
             bail!(Unsupported("`statistics`: those of the tables in `tables` stay as they are".to_owned()));
         }
+        if profile.loads && variant.statistics == Some(false) && profile.switches.has_only_analysis_for(variant) {
+            bail!(Unsupported("`statistics: false`: loaded tables are always analysed".to_owned()));
+        }
         let mut secrets = Secrets::default();
         for (name, value) in std::env::vars_os() {
             secrets.hide_variable(&name.to_string_lossy(), &value.to_string_lossy());
@@ -131,7 +141,9 @@ impl Launch {
             bail!(Unsupported("`total_memory` cannot limit a server: use `memory`".into()));
         }
 
-        let settings = open::settings(&profile, &connectors, options, variant, &templates, &mut secrets)?;
+        let defaults = if local { share::defaults(variant) } else { Variant::default() };
+        let settings = open::settings(&profile, &connectors, options, (&defaults, variant), &templates, &mut secrets)?;
+        let share = Share::new(variant, &defaults, |one| open::has_switches(&profile, &settings, one, &templates));
         let sql = Box::new(open::session_sql(&profile, &connectors, &settings, &templates)?);
         let analyze = variant.statistics.unwrap_or(options.analyze);
         let open = Open { settings, connection, sql, arrow_streams: true };
@@ -147,6 +159,7 @@ impl Launch {
             exclusive,
             analyze,
             total_memory,
+            share,
         })
     }
 
@@ -178,6 +191,23 @@ impl Launch {
     /// The message that declares `table`. A failure's kind tells whether the engine cannot hold such a table.
     pub fn register(&self, table: &Table) -> Result<Register, Failure> {
         self.registrar().message(table).map_err(failure)
+    }
+
+    /// The message that follows [`Self::register`], if the engine needs a copy of the table's rows.
+    pub fn load(&self, table: &Table) -> Result<Option<Load>, Failure> {
+        self.registrar().load(table).map_err(failure)
+    }
+
+    /// Whether the rows are loaded into a server, where one copy can serve many processes.
+    pub fn loads_into_server(&self) -> bool {
+        self.profile.loads && !self.local
+    }
+
+    /// Makes the process work in the schema of `owner`, which it neither creates nor drops.
+    pub fn join(&mut self, owner: &Self) {
+        let (own, owners) = (&mut self.open.sql, &owner.open.sql);
+        (own.enter, own.schema) = (owners.enter.clone(), owners.schema.clone());
+        (own.open, own.close) = (Vec::new(), Vec::new());
     }
 
     fn registrar(&self) -> Registrar<'_> {
@@ -213,9 +243,18 @@ impl Launch {
         self.exclusive
     }
 
+    /// Whether the failure of a cancelled query shows that the engine has stopped it.
+    pub fn confirms_cancel(&self) -> bool {
+        !self.profile.unconfirmed_cancel
+    }
+
     /// A hash of the program that would be started. `None` if there is none to start.
     pub fn program(&self) -> Option<String> {
         Some(build::fingerprint(&self.command().ok()?, self.options.path.as_deref()))
+    }
+
+    pub fn share(&self) -> Share {
+        self.share
     }
 
     /// The limit of the cgroup in which the process is to start.

@@ -38,7 +38,11 @@ pub(crate) struct Profile {
     pub local: Option<Setting>,
     /// The same kind of expression: whether a session holds all that the server has, so that a second would wait.
     pub exclusive: Option<Setting>,
+    /// Whether the client gives a cancelled query up without hearing that the server has stopped it.
+    pub unconfirmed_cancel: bool,
     pub formats: Vec<Format>,
+    /// Whether the engine reads no files, so that its adapter copies their rows into it.
+    pub loads: bool,
     /// Whether it reads every page of a row group that it does not skip.
     pub ignores_page_index: bool,
     /// An engine without an entry cannot read such tables.
@@ -98,6 +102,8 @@ fn is_listed(name: &str, list: &[String]) -> bool {
 pub(crate) struct Session {
     pub open: Vec<String>,
     pub enter: Vec<String>,
+    pub schema: Option<String>,
+    pub shared: bool,
     /// Applies the setting `name` with `value`.
     pub set: Option<String>,
     /// Reads the setting `name`, or all of them.

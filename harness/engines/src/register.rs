@@ -1,12 +1,13 @@
 //! The statements that declare a table to an engine.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use anyhow::{Context, Result};
-use arrow::datatypes::DataType;
+use anyhow::{Context, Result, ensure};
+use arrow::datatypes::{DataType, Field, Schema};
 use indexmap::IndexMap;
 use itertools::Itertools;
-use layoutbench_protocol::{Column, Register, Table};
+use layoutbench_protocol::{ArrowRows, Column, Load, Register, Table};
 use layoutbench_spec::EngineOptions;
 use layoutbench_storage::split_scheme;
 use layoutbench_tables::hive;
@@ -15,7 +16,7 @@ use minijinja::{Value, context};
 
 use crate::connector::{Connector, Connectors};
 use crate::profile::Profile;
-use crate::sql::Templates;
+use crate::sql::{Templates, Unsupported};
 
 pub(crate) struct Registrar<'a> {
     pub profile: &'a Profile,
@@ -35,6 +36,12 @@ impl Registrar<'_> {
             let statements = self.templates.render_all(&self.profile.register.view, &values)?;
             return Ok(Register { table: table.clone(), statements });
         }
+        if self.profile.loads {
+            let is_plain_folder = table.table_format.is_hive() && split_scheme(&table.location).is_none();
+            ensure!(is_plain_folder, Unsupported("rows are loaded only from Hive folders on this machine".to_owned()));
+            let statements = self.templates.render_all(&self.profile.register.table, &self.loaded(table)?)?;
+            return Ok(Register { table: table.clone(), statements });
+        }
         let mut seen = table.clone();
         if self.is_mapped(table) {
             seen.location = server_path(&table.location, &self.options.server_paths)?;
@@ -50,6 +57,26 @@ impl Registrar<'_> {
             None => self.declare_files(table, place)?,
         };
         Ok(Register { table: seen, statements })
+    }
+
+    /// `None` if the engine reads the table's files, or has the table already.
+    pub fn load(&self, table: &Table) -> Result<Option<Load>> {
+        if !self.profile.loads || self.options.tables.contains_key(&table.name) {
+            return Ok(None);
+        }
+        let fields = table.columns.iter().map(|column| Field::new(&column.name, column.data_type.clone(), true));
+        let no_rows = ArrowRows { schema: Arc::new(Schema::new(fields.collect_vec())), batches: Vec::new() };
+        Ok(Some(Load {
+            table: table.clone(),
+            arrow_schema: no_rows.to_base64()?,
+            exists: self.profile.register.table.is_some(),
+            // Always, because a database that collected statistics by itself would change its plans within a run.
+            statements: self.templates.render_all(&self.profile.register.analyze, &self.loaded(table)?)?,
+        }))
+    }
+
+    fn loaded(&self, table: &Table) -> Result<Value> {
+        Ok(merge_maps([self.source(&table.name), self.describe(table)?]))
     }
 
     /// The statement that takes `table` out of the engine's catalog, if closing the session does not.

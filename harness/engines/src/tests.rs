@@ -3,7 +3,7 @@ use clap::ValueEnum;
 use layoutbench_protocol::{Column, FailureKind, Table};
 use layoutbench_spec::{EngineOptions, Format, TableFormat, Variant, yaml};
 
-use crate::{Launch, Resolved, Store, check, list, resolve};
+use crate::{Launch, Resolved, Share, Store, check, list, resolve};
 
 fn options(text: &str) -> EngineOptions {
     yaml::parse(text, "options").unwrap()
@@ -65,9 +65,31 @@ fn every_profile_follows_or_refuses_every_switch() {
             };
             let reason = refused.unwrap_or_default();
             assert!(!reason.contains("template"), "{} with {variant}: {reason}", engine.name);
-            assert!(engine.name == "jdbc" || !reason.contains("no such switch"), "{}: {reason}", engine.name);
+            let is_generic = ["adbc", "flight-sql", "jdbc"].contains(&engine.name);
+            assert!(is_generic || !reason.contains("no such switch"), "{}: {reason}", engine.name);
         }
     }
+}
+
+#[test]
+fn local_engines_get_the_same_cores_and_memory() {
+    let share = launch("datafusion", "{}", "{}").share();
+    assert_eq!(share.cores, std::thread::available_parallelism().ok().map(usize::from));
+    for engine in ["duckdb", "clickhouse", "spark", "datafusion-cli"] {
+        assert_eq!(launch(engine, "{}", "{}").share(), share, "{engine}");
+    }
+    let heap = |engine, variant| launch("spark", engine, variant).open().settings["spark.driver.memory"].clone();
+    assert_eq!(heap("{}", "{total_memory: 4GiB}"), "3072m");
+    assert_eq!(heap("{}", "{memory: 1GiB}"), "1024m");
+    assert_eq!(heap("{settings: {spark.driver.memory: 2g}}", "{}"), "2g");
+}
+
+#[test]
+fn a_share_that_other_settings_override_is_not_claimed() {
+    let own = launch("spark", "{settings: {spark.driver.memory: 2g}, connection: {master: 'local[999]'}}", "{}");
+    assert_eq!((own.share(), own.open().settings["spark.master"].as_str()), (Share::default(), "local[999]"));
+    assert_eq!(launch("trino", "{}", "{}").share(), Share::default());
+    assert_eq!(launch("duckdb", "{settings: {threads: 7}}", "{threads: 1}").share().cores, Some(1));
 }
 
 #[test]

@@ -9,8 +9,8 @@ mod serve;
 
 pub use engine::{Cancellation, Engine, ListedFile};
 pub use message::{
-    Column, Executed, Failure, FailureKind, Open, Opened, Operation, Outcome, Register, Registered, Request, Response,
-    SessionSql, Table, VERSION,
+    Column, Executed, Failure, FailureKind, Load, Open, Opened, Operation, Outcome, Register, Registered, Request,
+    Response, SessionSql, Table, VERSION,
 };
 pub use panic::without_panic;
 pub use rows::{ArrowRows, Rows, TextColumn, TextType};

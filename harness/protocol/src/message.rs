@@ -34,6 +34,8 @@ pub struct Request {
 pub enum Operation {
     Open(Open),
     Register(Register),
+    /// Follows `Register`, only for an engine whose profile has `loads`.
+    Load(Load),
     Query {
         sql: String,
     },
@@ -68,6 +70,10 @@ pub struct SessionSql {
     pub open: Vec<String>,
     /// To run on each connection.
     pub enter: Vec<String>,
+    /// The schema for the client's own calls: to load rows into, and to enter if `enter` is empty.
+    pub schema: Option<String>,
+    /// Whether all clients of the server share one session, so that `enter` must precede each request.
+    pub shared: bool,
     /// The statement that applies each of `settings`, unless the client takes those itself.
     pub set: IndexMap<String, String>,
     /// Settings that some versions lack, with the value that such a version behaves as if it had.
@@ -91,6 +97,18 @@ pub struct Register {
     pub table: Table,
     /// The statements that declare the table, if the engine's profile has any.
     #[serde(default)]
+    pub statements: Vec<String>,
+}
+
+/// Copies a table's rows into an engine that cannot read its files. The response is [`Outcome::Registered`].
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Load {
+    pub table: Table,
+    /// The table's `columns` as an Arrow IPC stream without rows, in base64.
+    pub arrow_schema: String,
+    /// Whether `Register` has created the table. If not, the client does.
+    pub exists: bool,
+    /// To run once the rows are in.
     pub statements: Vec<String>,
 }
 

@@ -84,7 +84,7 @@ impl ArrowRows {
         Self::read(BASE64_STANDARD.decode(encoded).context("the result is not base64")?.as_slice())
     }
 
-    pub(crate) fn to_base64(&self) -> Result<String> {
+    pub fn to_base64(&self) -> Result<String> {
         let mut stream = Vec::new();
         self.write(&mut stream)?;
         Ok(BASE64_STANDARD.encode(stream))

@@ -40,6 +40,9 @@ pub fn serve<E: Engine>() -> Result<()> {
             (Operation::Register(register), Some(engine)) => {
                 respond(id, || engine.register(register).map(|()| Outcome::Registered(Registered::default())))?
             }
+            (Operation::Load(_), Some(_)) => {
+                respond(id, || Err(anyhow!("this engine reads files, and loads no rows")))?
+            }
             (Operation::Explain { sql }, Some(engine)) => respond(id, || engine.explain(&sql).map(Outcome::Plan))?,
             (Operation::Query { sql }, Some(engine)) => {
                 let cancellation = Cancellation::default();

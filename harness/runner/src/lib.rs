@@ -10,6 +10,7 @@ mod folder;
 mod judge;
 mod ledger;
 mod live;
+mod loaded;
 mod meter_command;
 mod names;
 mod plan;

@@ -48,6 +48,8 @@ impl Plan {
         let named = names::wanted_tables(&workload, &suite, &history);
         let source = layoutbench_datasets::open_tables(&dataset, workload.scale, workload.growth, builtins, &named);
         let source = file.at(&["dataset"], source)?;
+        let suppliers = source.tables().iter().find(|table| table.name.eq_ignore_ascii_case("supplier"));
+        suite.fit_tpch(suppliers.map(|table| table.rows), layoutbench_datasets::is_tpch_at_scale_1(&*source));
         file.at(&["queries"], suite.localize(&mut names::catalog(&workload, &*source)))?;
         let mut log_dialects = Dialects::new();
         if !suite.log_files.is_empty() {
@@ -95,10 +97,22 @@ impl Plan {
         }
         for (name, options) in &self.workload.engines {
             file.at(&["engines", name], layoutbench_engines::check(name, options))?;
+            file.at(&["engines", name], self.check_layouts_of(name))?;
         }
         for config in self.launches() {
             file.at(&self.place_of_settings(config), self.local_launch(config).map(drop))?;
         }
+        Ok(())
+    }
+
+    /// Any difference between two layouts would be noise for an engine that never sees their files.
+    fn check_layouts_of(&self, engine: &str) -> Result<()> {
+        let layouts = self.configs.iter().filter(|config| config.engine == engine).map(|config| &config.layout);
+        ensure!(
+            !layoutbench_engines::loads_rows(engine, &self.workload.engines[engine])? || layouts.unique().count() <= 1,
+            "`{engine}` loads the rows into tables of its own, so every layout is the same to it: \
+             choose one with the engine's `layouts`"
+        );
         Ok(())
     }
 
@@ -178,7 +192,7 @@ impl Plan {
     }
 
     /// `None` if the engine cannot run it.
-    fn local_launch(&self, config: &Config) -> Result<Option<Box<Launch>>> {
+    pub(crate) fn local_launch(&self, config: &Config) -> Result<Option<Box<Launch>>> {
         unless_fault(self.launch_on_disk(config))
     }
 

@@ -11,6 +11,7 @@ use layoutbench_session::Session;
 use layoutbench_storage::environment;
 
 use crate::Plan;
+use crate::loaded::Loaded;
 
 /// A session, and the meter that lives as long. Each process has its own, so that the counts are its alone.
 pub struct Served {
@@ -21,8 +22,8 @@ pub struct Served {
     pub register_traffic: Option<Traffic>,
 }
 
-/// Starts the engine of `config`, and registers the tables of its `layout`.
-pub fn start(plan: &Plan, layout: &LayoutData, config: &Config) -> Result<Served> {
+/// Starts the engine of `config`, and registers the tables of its `layout`, unless it has them `loaded`.
+pub fn start(plan: &Plan, loaded: &Loaded, layout: &LayoutData, config: &Config) -> Result<Served> {
     let simulated = layout.bucket.clone().zip(layout.record.storage.clone());
     let meter = simulated.map(|(bucket, profile)| Meter::start(bucket, profile)).transpose()?;
     let store = match (&meter, layout.tables.first()) {
@@ -31,8 +32,13 @@ pub fn start(plan: &Plan, layout: &LayoutData, config: &Config) -> Result<Served
         (None, None) => Store::default(),
     };
     let table_formats: Vec<_> = layout.tables.iter().map(|table| table.table_format).collect();
-    let launch = plan.launch(config, &table_formats, &store)?;
-    let session = Session::start(launch, &layout.tables, plan.workload.timeout)?;
+    let mut launch = plan.launch(config, &table_formats, &store)?;
+    let mut tables = layout.tables.as_slice();
+    if let Some(owner) = loaded.owner(&config.engine)? {
+        launch.join(owner);
+        tables = &[];
+    }
+    let session = Session::start(launch, tables, plan.workload.timeout)?;
     let register_traffic = meter.as_ref().map(|meter| meter.take().traffic);
     Ok(Served { session, meter, register_traffic })
 }

@@ -25,6 +25,7 @@ use spare::Spares;
 
 use crate::contention::Monitor;
 use crate::ledger::Ledger;
+use crate::loaded::Loaded;
 use crate::served::{self, Served};
 use crate::{Plan, RunFolder};
 
@@ -36,6 +37,8 @@ pub struct Study {
     vetted: HashMap<usize, Result<(), Fault>>,
     monitor: Monitor,
     spares: Spares,
+    // It ends last, when no process uses its tables.
+    loaded: Loaded,
 }
 
 /// The engine process of one configuration in one round. It starts when needed, and again after a crash or time-out.
@@ -63,18 +66,32 @@ impl Slot {
 }
 
 impl Study {
-    /// Writes or reuses the layouts below `data`, and starts or resumes the run in `folder`.
+    /// [`Self::prepare`], and then [`Self::load_rows`].
     pub fn open(plan: Plan, data: &Path, folder: RunFolder, progress: &ProgressBar) -> Result<Self> {
+        let mut study = Self::prepare(plan, data, folder, progress)?;
+        study.load_rows(progress)?;
+        Ok(study)
+    }
+
+    /// Writes or reuses the layouts below `data`, and starts or resumes the run in `folder`. No engine starts.
+    pub fn prepare(plan: Plan, data: &Path, folder: RunFolder, progress: &ProgressBar) -> Result<Self> {
         let data = plan.layouts().build(&plan.configs, data, progress)?;
         let layouts = data.iter().map(|(name, layout)| (name.clone(), layout.record.clone())).collect();
         Ok(Self {
             ledger: Ledger::open(folder, &plan, layouts)?,
+            loaded: Loaded::default(),
             plan,
             data,
             vetted: HashMap::new(),
             monitor: Monitor::default(),
             spares: Spares::default(),
         })
+    }
+
+    /// Copies the rows into the servers that read no files, so that their processes need not.
+    pub fn load_rows(&mut self, progress: &ProgressBar) -> Result<()> {
+        self.loaded = Loaded::new(&self.plan, &self.data, progress)?;
+        Ok(())
     }
 
     pub fn plan(&self) -> &Plan {
@@ -157,7 +174,9 @@ impl Study {
 
     /// Whether a result is the answer that the samples have settled on. It changes no ruling.
     pub fn accepts(&mut self, config: &Config, query: usize, rows: &Rows) -> Result<bool> {
-        let fetch = |config: &Config, sql: &str| self.spares.ask(&self.plan, &self.data[&config.layout], config, sql);
+        let fetch = |config: &Config, sql: &str| {
+            self.spares.ask(&self.plan, &self.loaded, &self.data[&config.layout], config, sql)
+        };
         self.ledger.judge(query).accepts(config, rows, &fetch)
     }
 
@@ -214,13 +233,13 @@ impl Study {
                 if is_cold {
                     layout.make_cold(|_| true)?;
                 }
-                let started = served::start(&self.plan, layout, &blank.config);
+                let started = served::start(&self.plan, &self.loaded, layout, &blank.config);
                 if let Some(fault) = started.as_ref().err().and_then(|error| error.downcast_ref::<Fault>()) {
                     slot.fault = Some(fault.clone());
                     self.vetted.entry(slot.config).or_insert_with(|| Err(fault.clone()));
                 }
                 let session = slot.session.insert(started?);
-                self.ledger.note_engine(slot.config, &session.opened)?;
+                self.ledger.note_engine(slot.config, &session.opened, session.launch.share())?;
                 session
             }
         };
@@ -247,7 +266,9 @@ impl Study {
             }
             outcome?;
         }
-        let fetch = |config: &Config, sql: &str| self.spares.ask(&self.plan, &self.data[&config.layout], config, sql);
+        let fetch = |config: &Config, sql: &str| {
+            self.spares.ask(&self.plan, &self.loaded, &self.data[&config.layout], config, sql)
+        };
         let (answer, rows) = self.ledger.judge(index).record(&blank.config, &executed.result, &fetch)?;
         Ok(Sample {
             cache: if evicted { Cache::Cold } else { Cache::Warm },

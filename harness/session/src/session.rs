@@ -64,11 +64,12 @@ impl Session {
         for table in tables {
             let register = session.launch.register(table).map_err(Fault::from)?;
             let start = Instant::now();
-            if let Err(error) = session.set_up(Operation::Register(register), patience) {
-                let fault: Fault = error.downcast()?;
-                bail!(Fault { message: format!("registering `{}`: {}", table.name, fault.message), ..fault });
-            }
+            session.set_up(Operation::Register(register), patience).map_err(about("registering", table))?;
             session.register_seconds += start.elapsed().as_secs_f64();
+            if let Some(load) = session.launch.load(table).map_err(Fault::from)? {
+                // It takes as long as the table is large.
+                session.set_up(Operation::Load(load), Duration::MAX).map_err(about("loading", table))?;
+            }
         }
         Ok(session)
     }
@@ -155,6 +156,14 @@ impl Session {
 
     fn ask(&mut self, operation: Operation, timeout: Duration) -> Result<Outcome> {
         self.process.ask(operation, timeout, |text| self.launch.redact(text))
+    }
+}
+
+/// Puts the step and its table in front of a fault's message.
+fn about(step: &str, table: &Table) -> impl FnOnce(anyhow::Error) -> anyhow::Error {
+    move |error| match error.downcast::<Fault>() {
+        Ok(fault) => Fault { message: format!("{step} `{}`: {}", table.name, fault.message), ..fault }.into(),
+        Err(other) => other,
     }
 }
 

@@ -63,10 +63,11 @@ impl Args {
 
         let (layouts, work) = (counted(plan.workload.layouts.len(), "layout"), work(&plan));
         progress::say(format_args!("Preparing {layouts} in {}", self.options.data.display()));
-        let mut study = Study::open(plan, &self.options.data, folder, &progress::bar("Generating"))?;
+        let mut study = Study::prepare(plan, &self.options.data, folder, &progress::bar("Generating"))?;
+        signals::stop_engines_on_interrupt()?;
+        study.load_rows(&progress::spinner("Loading"))?;
 
         progress::say(format_args!("Measuring {work}"));
-        signals::stop_engines_on_interrupt()?;
         take_samples(&mut study, &progress::bar("Measuring")).map_err(|error| {
             with_note(
                 &error,

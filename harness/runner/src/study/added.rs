@@ -28,6 +28,11 @@ impl Study {
         let pairs = workload.engines.keys().cartesian_product(workload.variants.keys()).collect_vec();
         ensure!(pairs.len() == 1 && !self.data.contains_key(name), "the layout `{name}` cannot be added");
         let config = Config { layout: name.to_owned(), engine: pairs[0].0.clone(), variant: pairs[0].1.clone() };
+        ensure!(
+            !layoutbench_engines::loads_rows(&config.engine, &workload.engines[&config.engine])?,
+            "`{}` loads the rows into tables of its own, so no layout of files matters to it: choose another engine",
+            config.engine
+        );
         // Every engine reads the default format, so a table in another decides whether one can run the layout.
         let mut formats = manifests.iter().map(|manifest| manifest.layout.format);
         layout.format = formats.find(|format| *format != Format::default()).unwrap_or(layout.format);

@@ -10,6 +10,7 @@ use layoutbench_results::Config;
 use layoutbench_session::unless_fault;
 
 use crate::Plan;
+use crate::loaded::Loaded;
 use crate::served::{self, Served};
 
 /// One for each of the two answers that are held against each other.
@@ -21,7 +22,14 @@ pub struct Spares(RefCell<IndexMap<Config, Served>>);
 
 impl Spares {
     /// `None` if the engine fails.
-    pub fn ask(&self, plan: &Plan, layout: &LayoutData, config: &Config, sql: &str) -> Result<Option<Answer>> {
+    pub fn ask(
+        &self,
+        plan: &Plan,
+        loaded: &Loaded,
+        layout: &LayoutData,
+        config: &Config,
+        sql: &str,
+    ) -> Result<Option<Answer>> {
         let mut kept = self.0.borrow_mut();
         let started = match kept.shift_remove(config) {
             Some(session) => Some(session),
@@ -29,7 +37,7 @@ impl Spares {
                 if kept.len() == MOST_KEPT {
                     kept.shift_remove_index(0);
                 }
-                unless_fault(served::start(plan, layout, config))?
+                unless_fault(served::start(plan, loaded, layout, config))?
             }
         };
         let Some(mut session) = started else { return Ok(None) };
