@@ -3,7 +3,11 @@
 # LAYOUTBENCH_REV to the address of layoutbench's repository and a commit of it.
 name: Performance gate
 
-on: pull_request
+# Pull requests share only what their base branch has cached, so a push to it builds layoutbench and gates nothing.
+on:
+  pull_request:
+  push:
+    branches: [main]
 
 permissions:
   contents: read
@@ -11,11 +15,12 @@ permissions:
 
 concurrency:
   group: gate-${{ github.ref }}
-  cancel-in-progress: true
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
 jobs:
   gate:
-    runs-on: ubuntu-latest
+    # The cached binary needs the libraries of the system that built it, so the cache's key names this one too.
+    runs-on: ubuntu-24.04
     timeout-minutes: 180
     steps:
       # The merge of the pull request, and its first parent: the base.
@@ -24,13 +29,31 @@ jobs:
           fetch-depth: 2
           persist-credentials: false
 
-      - name: Install layoutbench
+      - uses: actions/cache/restore@v4
+        id: cached
+        with:
+          path: ~/.layoutbench/bin
+          key: layoutbench-ubuntu-24.04-${{ vars.LAYOUTBENCH_REV }}
+
+      - name: Build layoutbench
+        if: steps.cached.outputs.cache-hit != 'true'
         env:
           LAYOUTBENCH_GIT: ${{ vars.LAYOUTBENCH_GIT }}
           LAYOUTBENCH_REV: ${{ vars.LAYOUTBENCH_REV }}
-        run: cargo install --locked --git "$LAYOUTBENCH_GIT" --rev "$LAYOUTBENCH_REV" layoutbench
+        run: cargo install --locked --git "$LAYOUTBENCH_GIT" --rev "$LAYOUTBENCH_REV" --root ~/.layoutbench layoutbench
+
+      # Saved at once, since `actions/cache` saves nothing when the gate fails.
+      - uses: actions/cache/save@v4
+        if: steps.cached.outputs.cache-hit != 'true'
+        with:
+          path: ~/.layoutbench/bin
+          key: ${{ steps.cached.outputs.cache-primary-key }}
+
+      - name: Put layoutbench on the path
+        run: echo ~/.layoutbench/bin >> "$GITHUB_PATH"
 
       - name: Build both sides
+        if: github.event_name == 'pull_request'
         run: |
           mkdir builds
           git checkout --quiet "$GITHUB_SHA^"
@@ -41,6 +64,7 @@ jobs:
           cp target/release/datafusion-cli builds/candidate
 
       - name: Gate
+        if: github.event_name == 'pull_request'
         run: layoutbench gate .github/builds.yaml --base base --candidate candidate --budget 15m --out gate
 
       - name: Show the verdict
@@ -65,7 +89,7 @@ jobs:
           fi
 
       - uses: actions/upload-artifact@v4
-        if: ${{ !cancelled() }}
+        if: ${{ !cancelled() && github.event_name == 'pull_request' }}
         with:
           name: gate
           path: gate
