@@ -1,23 +1,15 @@
-"""The manual against the binary: the README and the guides are run, and every page's commands, YAML and links are checked.
-
-In a page that is run, each line of an `sh` block is a command, which must succeed unless it ends in `# exit status N`. A
-block whose first line is a comment with a file's name is saved as that file.
-"""
+"""The README and the guides are run, and every page's commands, YAML and links are checked against the binary."""
 
 import functools
 import json
-import os
 import re
 import shlex
-import subprocess
-import time
 from urllib.parse import unquote, urlsplit
 
 import jsonschema
 import pytest
 from engine_fixtures import ROOT
-from markdown_it import MarkdownIt
-from mdit_py_plugins.anchors import anchors_plugin
+from pages import STAND_INS, fences, lines, run_page, tokens, without_comment
 from ruamel.yaml import YAML
 
 README = ROOT / "README.md"
@@ -25,59 +17,14 @@ GUIDES = sorted(ROOT.glob("docs/guides/*.md"))
 MANUAL = sorted(ROOT.glob("docs/**/*.md"))
 PAGES = [README, ROOT / "CHANGELOG.md", *MANUAL, *ROOT.glob("reports/*/README.md")]
 
-# What runs in place of the commands that need the clone. Every other one runs as it is written.
-STAND_INS = {
-    "cargo run --release -- run": "layoutbench run",  # scripts/test-services has built that binary.
-    "cargo test": "echo 'left to .ci/run'",
-}
-
 
 def each(pages):
     return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
 
 
-@functools.cache
-def tokens(page):
-    """Blocks, and the inline tokens within them."""
-    blocks = MarkdownIt().enable("table").use(anchors_plugin, max_level=6).parse(page.read_text())
-    return [token for block in blocks for token in [block, *(block.children or [])]]
-
-
-def fences(page, *languages):
-    return [token for token in tokens(page) if token.type == "fence" and (token.info in languages or not languages)]
-
-
-def lines(fence):
-    return [line for line in fence.content.replace("\\\n", " ").splitlines() if line.strip()]
-
-
-def without_comment(line):
-    return shlex.join(shlex.split(line, comments=True))
-
-
 @each([README, *GUIDES])
 def test_the_commands_work_in_order_from_an_empty_folder(page, binary, tmp_path):
-    folder, programs = tmp_path / "empty", tmp_path / "bin"
-    folder.mkdir()
-    programs.mkdir()
-    (programs / "layoutbench").symlink_to(binary.resolve())
-    env = os.environ | {"PATH": f"{programs}:{os.environ['PATH']}"}
-    assert fences(page, "sh")
-
-    for fence in fences(page):
-        if fence.info != "sh":
-            name = re.match(r"(?:#|--) ([\w/-]+\.\w+)\n", fence.content)
-            assert name, f"line {fence.map[0] + 1} starts neither commands nor a named file"
-            (folder / name[1]).parent.mkdir(exist_ok=True)
-            (folder / name[1]).write_text(fence.content)
-            continue
-        for line in lines(fence):
-            command = STAND_INS.get(without_comment(line), line)
-            status, start = re.search(r"# exit status (\d)$", line), time.monotonic()
-            print(f"$ {line}", flush=True)
-            done = subprocess.run(["bash", "-eo", "pipefail", "-c", command], cwd=folder, env=env, check=False)
-            print(f"took {time.monotonic() - start:.1f} s")
-            assert done.returncode == (int(status[1]) if status else 0), line
+    run_page(page, binary, tmp_path)
 
 
 def test_each_stand_in_is_for_a_command_of_the_readme():
