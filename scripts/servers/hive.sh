@@ -47,7 +47,7 @@ cluster() {
   "${java[@]}" -Xmx128m -Dzookeeper.admin.enableServer=false org.apache.zookeeper.server.ZooKeeperServerMain 2181 zk &
   "${java[@]}" -Xmx256m org.apache.hadoop.yarn.server.resourcemanager.ResourceManager &
   "${java[@]}" -Xmx256m org.apache.hadoop.yarn.server.nodemanager.NodeManager &
-  "${java[@]}" -Xmx2g org.apache.hadoop.hive.llap.daemon.impl.LlapDaemon &
+  "${java[@]}" -Xmx2560m org.apache.hadoop.hive.llap.daemon.impl.LlapDaemon &
   # Derby need not wait for the disk, since each start begins with an empty catalog.
   "${java[@]}" -Xmx2g -Dderby.system.durability=test org.apache.hive.service.server.HiveServer2 &
   {
@@ -67,6 +67,7 @@ write_site() {
 }
 
 configure() {
+  # LLAP's cache is on the heap, because filling one outside it takes Hadoop's native library, which Maven lacks.
   write_site hive <<END
 hive.server2.thrift.bind.host=127.0.0.1
 hive.server2.thrift.port=$port
@@ -89,6 +90,7 @@ hive.llap.daemon.work.dirs=$folder/llap
 hive.llap.daemon.num.executors=2
 hive.llap.daemon.memory.per.instance.mb=1600
 hive.llap.io.memory.size=512Mb
+hive.llap.io.allocator.direct=false
 hive.exec.submit.local.task.via.child=false
 hadoop.tmp.dir=$folder/tmp
 mapreduce.jobtracker.staging.root.dir=$folder/tmp/staging
