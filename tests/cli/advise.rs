@@ -141,7 +141,8 @@ fn bytes_are_predicted_and_the_command_in_place_leaves_a_table_that_its_writer_c
         sandbox.expect(0, &["generate", "t.csv", "--partition-by", "day", "--out", folder]);
     }
     fs::remove_file(sandbox.path("it's mine/t/_layoutbench.json")).unwrap();
-    let advice: Value = serde_json::from_str(&advise(&sandbox, 0, &["--objective", "bytes", "--json"]).stdout).unwrap();
+    let advice: Value =
+        serde_json::from_str(&advise(&sandbox, 0, &["--objective", "bytes", "--json", "--out", "out"]).stdout).unwrap();
     let chosen = &advice["tables"][0]["chosen"];
     assert_eq!(
         (&chosen["layout"]["partition_by"][0], &chosen["layout"]["sort_by"][0]),
@@ -150,7 +151,7 @@ fn bytes_are_predicted_and_the_command_in_place_leaves_a_table_that_its_writer_c
     assert!(chosen["median_bytes_error"].as_f64().unwrap() < 0.15, "{advice:#}");
     assert_eq!(advice["tables"][0]["statements"][0]["system"], "Spark");
 
-    run_in_shell(&advice["in_place_commands"]);
+    run_in_shell(&serde_json::json!([format!(". {}", sandbox.path("out/apply.sh").display())]));
     fs::rename(sandbox.path("next/t/day=2"), sandbox.path("it's mine/t/day=2")).unwrap();
     let counts =
         sandbox.expect(0, &["sql", "it's mine", "select count(*), count(distinct day) from t", "--csv"]).stdout;

@@ -7,7 +7,7 @@ use layoutbench_document::speedup::{bounds, change, verdict, within};
 use layoutbench_document::{Block, Finding, name};
 use layoutbench_results::{Config, Verdict};
 use layoutbench_spec::Layout;
-use layoutbench_spec::format::{count, factor, seconds};
+use layoutbench_spec::format::{count, counted, factor, seconds};
 
 use crate::analysis::{Analysis, Comparison};
 use crate::sweeps::latency_plot;
@@ -109,8 +109,9 @@ fn cost(analysis: &Analysis, ladders: &[Ladder]) -> Option<(Weight, Finding)> {
         Verdict::Open | Verdict::Untested => "What fragmentation costs is still open.".into(),
     };
     let main = format!(
-        "From {} ({few} files) to {} ({many} files){}, latency goes from {} to {}: {}.",
+        "From {} ({}) to {} ({many} files){}, latency goes from {} to {}: {}.",
         name(layout(span.base)),
+        counted(files(span.base) as usize, "file"),
         name(layout(span.candidate)),
         analysis.conditions(span.base),
         seconds(span.base_seconds),

@@ -86,7 +86,8 @@ fn read_everything(analysis: &Analysis) -> Option<(Weight, Finding)> {
     let scope = if always { "" } else { " where a join could have pruned" };
     let evidence = unpruned.iter().map(|(engine, shares)| {
         let (times, all) = (shares.len(), counted(queries.len(), "query"));
-        format!("{} did so in {times} of the {all}{kind}, although the layout is partitioned.", name(engine))
+        let extent = if queries.len() == 1 { "the one query".into() } else { format!("{times} of the {all}") };
+        format!("{} did so in {extent}{kind}, although the layout is partitioned.", name(engine))
     });
     Some(finding(Weight::NoDifference, format!("{engines} read {extent}{scope}."), evidence))
 }

@@ -7,8 +7,8 @@ use crate::advice::{Advice, TableAdvice, Verdict};
 
 /// Each introduction with its lines.
 pub fn shell(advice: &Advice) -> Vec<(String, String)> {
-    let in_place = "To apply it in place, run this. The table's writers go on as they are. Later, run it on each new \
-                    partition with --partition:";
+    let in_place = "To apply it in place, run this, which is also apply.sh beside the report. The table's writers go on \
+                    as they are. Later, run it on each new partition with --partition:";
     let second = "For the second answer, run this instead, and change the writers before they add files:";
     let all = [
         (in_place.to_owned(), &advice.in_place_commands[..]),
@@ -16,6 +16,18 @@ pub fn shell(advice: &Advice) -> Vec<(String, String)> {
         (second.to_owned(), advice.repartitioning.as_ref().map_or(&[], |it| &it.commands)),
     ];
     all.into_iter().filter(|(_, lines)| !lines.is_empty()).map(|(words, lines)| (words, lines.join("\n"))).collect()
+}
+
+/// A shell script that applies the advice in place, and passes its arguments on to each command.
+pub fn script(advice: &Advice) -> String {
+    let mut lines: Vec<_> = advice.in_place_commands.iter().map(|command| format!("{command} \"$@\"")).collect();
+    if lines.is_empty() {
+        lines.push("echo 'The advice changes no table in place.'".into());
+    }
+    format!(
+        "#!/bin/sh\n# Applies the advice in place. Pass --dry-run to see the plan, or --partition for new data.\nset -e\n{}\n",
+        lines.join("\n")
+    )
 }
 
 fn before_copy(advice: &Advice) -> String {

@@ -83,6 +83,11 @@ pub fn run(bench: &mut Bench, settings: &ScaleStudy) -> Result<()> {
     // Measured one after another, a machine that slows down for a minute would look like a bend in the curve.
     let open = |&scale: &f64| bench.open(&folder_of(scale), bench.planner.plan_at(scale)?);
     bench.complete(settings.scales.iter().flatten().map(open).flatten_ok().collect::<Result<Vec<_>>>()?)?;
+    let runs = Runs::load(&bench.folder.path, settings)?;
+    if let ([.., before, last], Some(scale)) = (&runs.scales[..], settings.predict) {
+        bench.folder.record.target = Some(Target::new(scale, [before, last], &bench.planner)?);
+        bench.folder.save()?;
+    }
     let measure =
         |name: &str, change: &dyn Fn(&mut Workload)| bench.complete(bench.open(name, bench.planner.plan(change)?)?);
     if let Some(counts @ [_, _, ..]) = settings.threads.as_deref() {
@@ -90,10 +95,6 @@ pub fn run(bench: &mut Bench, settings: &ScaleStudy) -> Result<()> {
     }
     if let Some(counts @ [_, _, ..]) = settings.files.as_deref() {
         measure(FILES_FOLDER, &|workload| vary_files(workload, counts))?;
-    }
-    let runs = Runs::load(&bench.folder.path, settings)?;
-    if let ([.., before, last], Some(scale)) = (&runs.scales[..], settings.predict) {
-        bench.folder.record.target = Some(Target::new(scale, [before, last], &bench.planner)?);
     }
     Ok(())
 }
