@@ -67,6 +67,8 @@ write_site() {
 }
 
 configure() {
+  # Derby overflows its stack on one INSERT for a thousand partitions, so the batches are small. It would take
+  # seconds to add up their statistics for each query, so the sums are cached.
   # LLAP's cache is on the heap, because filling one outside it takes Hadoop's native library, which Maven lacks.
   write_site hive <<END
 hive.server2.thrift.bind.host=127.0.0.1
@@ -79,6 +81,8 @@ hive.scheduled.queries.executor.enabled=false
 hive.materializedview.rewriting=false
 hive.server2.materializedviews.registry.impl=DUMMY
 hive.metastore.warehouse.dir=$folder/warehouse
+hive.metastore.direct.sql.batch.size=100
+hive.metastore.aggregate.stats.cache.enabled=true
 hive.exec.scratchdir=$folder/scratch
 hive.jar.directory=$folder/jars
 hive.user.install.directory=$folder/user
