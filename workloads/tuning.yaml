@@ -45,7 +45,7 @@ variants:
   # The rest of Hive's classic list. Hive 3 removed hive.stats.fetch.partition.stats: it always fetches them.
   reducers-not-vectorized: {settings: {hive.vectorized.execution.reduce.enabled: false}}
   answers-from-scans:      {settings: {hive.compute.query.using.stats: false}}   # matters only for managed `tables`
-  parallel-stages:         {settings: {hive.exec.parallel: true}}
+  parallel-stages:         {settings: {hive.exec.parallel: true}}   # on Tez, most queries are one stage
   compressed-map-output:   {settings: {mapreduce.map.output.compress: true}}
   compressed-output:       {settings: {hive.exec.compress.output: true}}
   map-reduce:              {settings: {hive.execution.engine: mr}}

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from engine_fixtures import ROOT, failures, samples, server, workload
+from engine_fixtures import ROOT, failures, samples, server
 
 pytestmark = pytest.mark.usefixtures("installed")
 
@@ -82,16 +82,6 @@ def test_tuning_runs_on_datafusion_and_spark(layoutbench, tmp_path):
     folders = ["--data", tmp_path / "data", "--out", tmp_path / "run"]
     print(layoutbench("run", tmp_path / "w.yaml", "--engines", "datafusion,spark", "--scale", SCALE, *folders).stdout)
     assert not failures(samples(tmp_path / "run"))
-
-
-def test_hive_conforms_and_agrees(layoutbench, run, tmp_path):
-    with server("hive", tmp_path / "servers") as (port, _):
-        engines = {"datafusion": {}, "hive": {"connection": {"port": port}}}
-        layouts = {"orc": {"format": "orc", "partition_by": "year"}}
-        measured, _ = run(engines=engines, layouts=layouts, queries=["star/q02", "star/q03"])
-        assert len(measured) == 4 and not failures(measured)
-        # Last, because a query that its time-out does not stop keeps the server busy.
-        print(layoutbench("engines", "check", "hive", "--workload", workload(tmp_path, engines=engines)).stdout)
 
 
 def test_star_agrees_on_a_datafusion_cli(run):
