@@ -1,7 +1,7 @@
 """Reading and running a page of the manual.
 
 Each line of an `sh` block is a command, which must succeed unless it ends in `# exit status N`. A block whose first line
-is a comment with a file's name is saved as that file.
+is a comment with a file's name is saved as that file. A `text` block shows output.
 """
 
 import functools
@@ -50,6 +50,8 @@ def run_page(page, binary, tmp_path):
     assert fences(page, "sh")
 
     for fence in fences(page):
+        if fence.info == "text":
+            continue
         if fence.info != "sh":
             name = re.match(r"(?:#|--) ([\w/-]+\.\w+)\n", fence.content)
             assert name, f"line {fence.map[0] + 1} starts neither commands nor a named file"

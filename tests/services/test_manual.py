@@ -91,5 +91,11 @@ def test_links_lead_somewhere(page):
     assert not broken
 
 
-def test_the_readme_links_to_every_page():
-    assert {page.resolve() for page in MANUAL} <= {file for file, _ in links(README)}
+def test_the_readme_or_the_index_of_internals_links_to_every_page():
+    indexes = [README, ROOT / "docs/internals/README.md"]
+    assert {page.resolve() for page in MANUAL} <= {file for index in indexes for file, _ in links(index)}
+
+
+def test_the_manual_stays_short():
+    pages = [README, *(page for page in MANUAL if page.parent.name != "internals")]
+    assert sum(len(page.read_text().split()) for page in pages) <= 22_000
