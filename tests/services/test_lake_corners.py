@@ -70,7 +70,7 @@ def test_purge_asks_which_of_two_dates_to_go_by(layoutbench, tmp_path):
     rows = pa.table({"id": [1], "dt": [str(datetime.date.today())], "birth": [datetime.date(1980, 1, 1)]})
     write_deltalake(tmp_path / "t", rows, partition_by=["dt", "birth"])
     assert "birth or dt" in layoutbench("purge", tmp_path / "t", "--older-than", "30d", status=2).stderr
-    assert "DELETE" not in layoutbench("purge", tmp_path / "t", "--older-than", "30d", "--key", "dt").stdout
+    assert "DELETE" not in layoutbench("purge", tmp_path / "t", "--older-than", "30d", "--date-key", "dt").stdout
 
 
 def test_purge_tells_of_files_from_before_the_partitioning(layoutbench, tmp_path):

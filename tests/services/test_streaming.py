@@ -24,7 +24,7 @@ def generate(layoutbench, folder, *args):
 @pytest.mark.parametrize("format", ["parquet", "orc"])
 def test_the_whole_path_keeps_the_sources_rows(stream, layoutbench, sql, layout_faults, tmp_path, format):
     source = generate(layoutbench, tmp_path / "source", "events", "--scale", 0.002)
-    replayed = stream.replay("events", "--scale", 0.002, "--key", "customer_id")
+    replayed = stream.replay("events", "--scale", 0.002, "--key-column", "customer_id")
     settings = ["--consumers", 3, "--flush", "12h", "--format", format]
     report = stream.ingest(*settings, "--report", tmp_path / "report")
     assert replayed["records"] == report["rows"] == source["rows"]

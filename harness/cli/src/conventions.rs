@@ -62,10 +62,6 @@ fn every_argument_is_described() {
 fn a_flag_is_the_same_in_every_command() {
     let flags = arguments().into_iter().filter_map(|(_, it)| Some((it.get_long()?.to_owned(), it)));
     for (flag, uses) in flags.into_group_map() {
-        // The key of a partition's folder in `purge`, and that of a Kafka record in `replay`.
-        if flag == "key" {
-            continue;
-        }
         let shapes = uses.iter().map(|it| (value_name(it), it.get_value_delimiter(), it.get_value_parser().type_id()));
         assert!(shapes.into_iter().all_equal(), "--{flag} takes different values");
 
@@ -77,6 +73,17 @@ fn a_flag_is_the_same_in_every_command() {
 
         let defaults = uses.iter().map(Arg::get_default_values).filter(|values| !values.is_empty());
         assert!(defaults.into_iter().all_equal() || flag == "budget", "--{flag} has different defaults");
+    }
+}
+
+#[test]
+fn flags_still_answer_to_their_released_names() {
+    for (line, flag) in
+        [("purge t --older-than 1d --key day", "date_key"), ("replay t --brokers b --topic t --key day", "key_column")]
+    {
+        let matches = Cli::command().try_get_matches_from(format!("layoutbench {line}").split(' ')).unwrap();
+        let (_, command) = matches.subcommand().unwrap();
+        assert_eq!(command.get_one::<String>(flag).unwrap(), "day");
     }
 }
 

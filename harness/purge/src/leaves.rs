@@ -133,7 +133,7 @@ fn refuse_ids(partitions: &[&Place], others: &[&Place], table: &Path, key: Optio
     let mut keys = partitions.iter().flat_map(|place| place.keys.iter().flatten());
     ensure!(
         key.is_some() || keys.any(|(name, _)| name.eq_ignore_ascii_case("day")),
-        "folders of {table} such as {} may be ids. If they are years and months, add --key month",
+        "folders of {table} such as {} may be ids. If they are years and months, add --date-key month",
         dated.path.display()
     );
     Ok(())
@@ -153,7 +153,7 @@ fn refuse_later_dates(leaves: &[Leaf], others: &[&Place]) -> Result<()> {
         };
         ensure!(
             !(within.len().saturating_sub(3)..within.len()).any(is_later),
-            "{} has two dates. To go by the first, add --key {key}",
+            "{} has two dates. To go by the first, add --date-key {key}",
             place.path.display()
         );
     }

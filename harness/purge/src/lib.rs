@@ -70,7 +70,7 @@ impl Purge {
         for (leaf, values) in leaves.into_iter().zip(&values) {
             let choose = |keys: &[&str]| {
                 let (path, keys) = (leaf.path.display(), keys.join(" or "));
-                anyhow!("{path} has several keys that could be its date; choose one with --key: {keys}")
+                anyhow!("{path} has several keys that could be its date; choose one with --date-key: {keys}")
             };
             let period = Period::of(values, key).map_err(|keys| choose(&keys))?;
             if let (Some((dated, period)), None) = (period, key)

@@ -84,7 +84,7 @@ fn time_column<'a>(table: &'a Table, key: Option<&str>) -> Result<Option<&'a Col
 
 fn choose<'a>(keys: impl IntoIterator<Item = &'a str>) -> String {
     format!(
-        "the table has several keys that could be its date; choose one with --key: {}",
+        "the table has several keys that could be its date; choose one with --date-key: {}",
         keys.into_iter().join(" or ")
     )
 }
@@ -116,7 +116,7 @@ fn expired_partitions(
     }
     ensure!(
         undated < partitions.len() || partitions.is_empty(),
-        "no such partition key is plainly a date; --key can name any column of the type date or timestamp"
+        "no such partition key is plainly a date; --date-key can name any column of the type date or timestamp"
     );
     if undated > 0 {
         comments.push(format!("-- kept: {}, whose keys are not plainly a date", counted(undated, "partition")));

@@ -80,8 +80,8 @@ fn what_is_unclear_is_refused() {
     for (file, age, reason) in [
         ("ss_sold_date_sk=2450816/a.parquet", "1d", "plainly a date"),
         ("a.parquet", "1d", "plainly a date"),
-        ("ordered=2001-01-01/shipped=2001-01-02/a.parquet", "1d", "--key"),
-        ("signup=2001-01-01/dt=__HIVE_DEFAULT_PARTITION__/a.parquet", "1d", "--key"),
+        ("ordered=2001-01-01/shipped=2001-01-02/a.parquet", "1d", "--date-key"),
+        ("signup=2001-01-01/dt=__HIVE_DEFAULT_PARTITION__/a.parquet", "1d", "--date-key"),
         ("other_table/day=2001-01-01/a.parquet", "1d", "one table's folder"),
         ("day=2001-01-01/a.parquet", "6m", "minutes or months"),
     ] {
@@ -107,11 +107,11 @@ fn another_key_that_could_be_a_time_needs_a_choice() {
         "eventDate=latest",
     ] {
         let fixture = Fixture::with(&[&format!("signup=2001-01-01/{other}/a.parquet")]);
-        assert_has(&purge(&fixture, "", "1d").unwrap_err().to_string(), "--key: signup or");
+        assert_has(&purge(&fixture, "", "1d").unwrap_err().to_string(), "--date-key: signup or");
     }
     let files = ["2001-02-01", "open", "unknown"].map(|end| format!("start=2001-01-01/end={end}/a.parquet"));
     let fixture = Fixture::with(&files.each_ref().map(String::as_str));
-    assert_has(&purge(&fixture, "", "1d").unwrap_err().to_string(), "--key");
+    assert_has(&purge(&fixture, "", "1d").unwrap_err().to_string(), "--date-key");
     assert_eq!(fixture.files(), files);
 }
 
@@ -180,14 +180,14 @@ fn numbers_that_may_be_ids_are_not_purged() {
         (&["2001/02/03", "2001/02/30"], "may be ids"),
         (&["2001/10/11", "2001/10/9"], "may be ids"),
         (&["r=a/2001/02", "r=b/77/02"], "may be ids"),
-        (&["signup=2001-01-01/2099/01/01"], "--key"),
-        (&["2001-01-01/2099-12-31"], "--key day"),
-        (&["2001-01-01/2001-01-01/2099-12-31"], "--key day"),
-        (&["day=2001-01-01/2099-12-31"], "--key day"),
-        (&["day=2001-01-01/2099/12/31"], "--key day"),
-        (&["2001/01/15/2099/12/31"], "--key day"),
-        (&["2001/01/15/10/until/2099-12-31"], "--key day"),
-        (&["2001/01/01/seen=1798761600"], "--key"),
+        (&["signup=2001-01-01/2099/01/01"], "--date-key"),
+        (&["2001-01-01/2099-12-31"], "--date-key day"),
+        (&["2001-01-01/2001-01-01/2099-12-31"], "--date-key day"),
+        (&["day=2001-01-01/2099-12-31"], "--date-key day"),
+        (&["day=2001-01-01/2099/12/31"], "--date-key day"),
+        (&["2001/01/15/2099/12/31"], "--date-key day"),
+        (&["2001/01/15/10/until/2099-12-31"], "--date-key day"),
+        (&["2001/01/01/seen=1798761600"], "--date-key"),
     ] {
         let fixture = with_partitions(partitions);
         assert_has(&purge(&fixture, "", "1d").unwrap_err().to_string(), reason);

@@ -19,8 +19,8 @@ pub struct Args {
     #[arg(long, value_name = "AGE", value_parser = parse_age)]
     older_than: Duration,
     /// The partition key that holds the date, if there are several
-    #[arg(long)]
-    key: Option<String>,
+    #[arg(long, alias = "key", value_name = "KEY")]
+    date_key: Option<String>,
     /// The table's name in the metastore, such as sales.events [default: the folder's name]
     #[arg(long, value_name = "NAME")]
     table_name: Option<String>,
@@ -34,7 +34,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Ending> {
-        let (key, name) = (self.key.as_deref(), self.table_name.as_deref());
+        let (key, name) = (self.date_key.as_deref(), self.table_name.as_deref());
         if let Some(statement) = delete_statement(&self.table_dir, self.older_than, key, name)? {
             return output::print(statement).map(|()| Ending::Success);
         }

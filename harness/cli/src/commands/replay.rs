@@ -13,7 +13,8 @@ use crate::{Ending, progress};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   layoutbench replay events --scale 0.1 --brokers localhost:9092 --topic events
-  layoutbench replay orders.csv --brokers localhost:9092 --topic orders --key customer --rate 5000")]
+  layoutbench replay orders.csv --brokers localhost:9092 --topic orders \\
+    --key-column customer --rate 5000")]
 pub struct Args {
     /// A dataset, whose rows become JSON objects, or a CSV file, whose lines are sent as they are
     dataset: String,
@@ -23,9 +24,9 @@ pub struct Args {
     /// The dataset's scale: 1 is a gigabyte of TPC-DS or TPC-H, ten million events, or all of your own rows
     #[arg(long, value_name = "N", default_value_t = 1.0, value_parser = parse_scale)]
     scale: f64,
-    /// The column whose value is the key, and chooses the partition [default: none, and partitions take turns]
-    #[arg(long, value_name = "COLUMN")]
-    key: Option<String>,
+    /// The column whose value is a record's key, and chooses the partition [default: none, and partitions take turns]
+    #[arg(long, alias = "key", value_name = "COLUMN")]
+    key_column: Option<String>,
     /// The most records to send in a second
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     rate: Option<u64>,
@@ -62,7 +63,8 @@ impl Kafka {
 impl Args {
     pub fn run(self, builtins: &Builtins) -> Result<Ending> {
         let client = client()?;
-        let open = || Records::open(&self.dataset, self.table.as_deref(), self.scale, self.key.as_deref(), builtins);
+        let key = self.key_column.as_deref();
+        let open = || Records::open(&self.dataset, self.table.as_deref(), self.scale, key, builtins);
         let records = progress::during("Opening", open)?;
         let partitions = self.partitions.map(usize::from);
         let options = ReplayOptions { connection: self.kafka.connection(), partitions, rate: self.rate };

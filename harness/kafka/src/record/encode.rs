@@ -58,7 +58,7 @@ impl<'a> Records<'a> {
             }
         };
         let position = |key| names.iter().position(|name| name == key).ok_or_else(|| unknown("column", key, &names));
-        Ok(Self { rows, key: key.map(position).transpose().context("--key")? })
+        Ok(Self { rows, key: key.map(position).transpose().context("--key-column")? })
     }
 
     /// Gives `take` all blocks in order, and returns the fingerprint of a table's rows.
