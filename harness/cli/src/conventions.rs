@@ -72,7 +72,7 @@ fn a_flag_is_the_same_in_every_command() {
         assert!(leads.len() == 1 || flag == "out", "--{flag} is described as {leads:?}");
 
         let defaults = uses.iter().map(Arg::get_default_values).filter(|values| !values.is_empty());
-        assert!(defaults.into_iter().all_equal() || flag == "budget", "--{flag} has different defaults");
+        assert!(defaults.into_iter().all_equal(), "--{flag} has different defaults");
     }
 }
 

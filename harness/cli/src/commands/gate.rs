@@ -29,8 +29,8 @@ pub struct Args {
     candidate: String,
     #[command(flatten)]
     rules: RuleArgs,
-    /// The most time to spend, once the layouts are written
-    #[arg(long, value_name = "TIME", default_value = "4m", value_parser = parse_time)]
+    /// The most time to spend, once the layouts are written. A gate that is decided stops sooner
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = parse_time)]
     budget: Duration,
     #[command(flatten)]
     options: WorkloadArgs,
