@@ -46,7 +46,7 @@ def write_run(folder, processes, rounds, seed, speedup=1.0):
     """Every layout is the same build, but that the first is `speedup` times as fast."""
     configs = [{"layout": layout, "engine": "datafusion", "variant": "default"} for layout in LAYOUTS]
     record = {
-        "format_version": 1,
+        "version": 1,
         "layoutbench_version": "0",
         "started": "2026-01-01T00:00:00Z",
         "finished": "2026-01-01T00:00:00Z",

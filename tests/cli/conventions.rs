@@ -31,6 +31,10 @@ fn commands_that_measure_print_one_json_document_also_with_a_finding() {
     assert_has(&ran.stderr, &["Preparing 1 layout in", "2 queries × 1 configuration × 1 run\n", "out/report.html"]);
     let summary = sandbox.json(1, &["report", "out"]);
     assert_eq!(summary, serde_json::from_str::<serde_json::Value>(&ran.stdout).unwrap());
+    let record: serde_json::Value = serde_json::from_str(&sandbox.read("out/run.json")).unwrap();
+    for result in [&summary, &record] {
+        assert_eq!(json!([result["version"], result["format_version"]]), json!([1, 1]));
+    }
     assert!(summary["cells"][0]["seconds"].is_null() && summary["cells"][1]["seconds"].is_number(), "{summary}");
 
     let gate = ["gate", "w.yaml", "--base", "flat", "--candidate", "flat", "--budget", "0s"];

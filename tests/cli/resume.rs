@@ -80,6 +80,8 @@ fn a_finished_run_and_other_files_are_never_overwritten() {
 #[test]
 fn a_run_of_a_later_release_is_refused() {
     let sandbox = Sandbox::new();
-    sandbox.write("out/run.json", r#"{"format_version": 999}"#);
-    assert_has(&sandbox.expect(2, &["report", "out"]).stderr, &["format version 999", "upgrade"]);
+    for record in [r#"{"version": 999}"#, r#"{"format_version": 999}"#] {
+        sandbox.write("out/run.json", record);
+        assert_has(&sandbox.expect(2, &["report", "out"]).stderr, &["format version 999", "upgrade"]);
+    }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use arrow::datatypes::DataType;
 use layoutbench_results::{self as results, Machine, Speedup, TableRecord};
-use layoutbench_spec::{Format, Layout, LogSummary};
+use layoutbench_spec::{Format, Layout, LogSummary, ResultVersion};
 use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
@@ -14,14 +14,15 @@ use crate::objective::{Goal, LEAST_GAIN, Usage};
 use crate::statements::Statement;
 
 /// The version of `advice.json`.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: ResultVersion = ResultVersion::new(1);
 /// The name of the user's own layout.
 pub const BASELINE: &str = "baseline";
 const LEAST_MEASURED_WEIGHT: f64 = 0.9;
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Advice {
-    pub format_version: u32,
+    #[serde(flatten)]
+    pub version: ResultVersion,
     pub verdict: Verdict,
     /// For a shell. They write the chosen layouts, and a plain copy of each table that engines cannot read as it lies.
     pub commands: Vec<String>,

@@ -122,7 +122,7 @@ impl Adviser {
         bar.set_message("the baseline");
         let mut search = start(&request, plan, &out, &mut subjects, end, bar)?;
         let mut advice = Advice {
-            format_version: FORMAT_VERSION,
+            version: FORMAT_VERSION,
             goal: request.goal,
             logs,
             dataset: request.dataset,

@@ -33,7 +33,8 @@ const MOST_VALUES: usize = 5_000_000;
 
 #[derive(Serialize, Deserialize)]
 struct Header {
-    format_version: u32,
+    #[serde(alias = "format_version")]
+    version: u32,
     engine: String,
     dialect: String,
     /// The SQL of the replies that follow the answer.
@@ -66,7 +67,7 @@ impl StoredAnswer {
         let (sqls, replies): (_, Vec<_>) =
             replies.filter(|(_, it)| Self::has_room_for(it.rows, it.columns.len())).unzip();
         let header = Header {
-            format_version: FORMAT_VERSION,
+            version: FORMAT_VERSION,
             engine: witness.engine.to_owned(),
             dialect: witness.promise.dialect.clone(),
             replies: sqls,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use chrono::{DateTime, Utc};
 use layoutbench_results::{DRAFT_FILE, Run, RunRecord, replace_file};
-use layoutbench_spec::{Query, Workload};
+use layoutbench_spec::{Query, ResultVersion, Workload};
 use serde::{Deserialize, Serialize};
 
 use crate::load::Step;
@@ -20,7 +20,8 @@ pub const FORMAT_VERSION: u32 = 1;
 /// What the runs do not say themselves.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Record {
-    pub format_version: u32,
+    #[serde(flatten)]
+    pub version: ResultVersion,
     pub layoutbench_version: String,
     pub started: DateTime<Utc>,
     pub finished: Option<DateTime<Utc>>,
@@ -85,7 +86,7 @@ impl Folder {
             bail!("another study is writing to {shown}: wait for it, or choose another --out");
         }
         let mut record = Record {
-            format_version: FORMAT_VERSION,
+            version: ResultVersion::new(FORMAT_VERSION),
             layoutbench_version: env!("CARGO_PKG_VERSION").to_owned(),
             started: Utc::now(),
             workload,

@@ -3,16 +3,18 @@
 use layoutbench_document::plain;
 use layoutbench_results::Config;
 use layoutbench_results::change::{Change, Decision, Rules};
+use layoutbench_spec::ResultVersion;
 use serde::{Serialize, Serializer};
 
 use crate::History;
 
 /// The version of the JSON file.
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: ResultVersion = ResultVersion::new(1);
 
 #[derive(Debug, Serialize)]
 pub struct Comparison {
-    pub format_version: u32,
+    #[serde(flatten)]
+    pub version: ResultVersion,
     pub verdict: Conclusion,
     pub workload: String,
     /// The two sides, as the user named them.
@@ -106,7 +108,7 @@ impl Comparison {
             Conclusion::Pass
         };
         Self {
-            format_version: FORMAT_VERSION,
+            version: FORMAT_VERSION,
             verdict,
             workload: workload.to_owned(),
             base: base.to_owned(),

@@ -6,15 +6,17 @@ use anyhow::Result;
 use itertools::Itertools;
 use layoutbench_document::{Finding, Table, plain};
 use layoutbench_results::{Config, Contention, Outcome, Shortfall, Unchecked, replace_file};
+use layoutbench_spec::ResultVersion;
 use serde::Serialize;
 
 use crate::analysis::{Analysis, Comparison};
 
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: ResultVersion = ResultVersion::new(1);
 
 #[derive(Serialize)]
 struct Summary<'a> {
-    format_version: u32,
+    #[serde(flatten)]
+    version: ResultVersion,
     workload: &'a str,
     finished: bool,
     shortfall: Option<Shortfall>,
@@ -110,7 +112,7 @@ pub fn write(analysis: &Analysis, findings: &[Finding], path: &Path) -> Result<(
         }
     };
     let summary = Summary {
-        format_version: FORMAT_VERSION,
+        version: FORMAT_VERSION,
         workload: &record.workload.name,
         finished: record.finished.is_some(),
         shortfall: record.shortfall,

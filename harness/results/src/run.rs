@@ -4,7 +4,7 @@ use std::fmt;
 
 use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
-use layoutbench_spec::{Query, StorageProfile, Workload};
+use layoutbench_spec::{Query, ResultVersion, StorageProfile, Workload};
 use serde::{Deserialize, Serialize};
 
 /// The version of `run.json` and of the `samples.jsonl` beside it.
@@ -12,7 +12,8 @@ pub const FORMAT_VERSION: u32 = 1;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct RunRecord {
-    pub format_version: u32,
+    #[serde(flatten)]
+    pub version: ResultVersion,
     pub layoutbench_version: String,
     pub started: DateTime<Utc>,
     /// `None` while samples are missing.

@@ -8,7 +8,7 @@ use chrono::Utc;
 use layoutbench_results::{
     Config, ConfigRecord, DRAFT_FILE, FORMAT_VERSION, Machine, RECORD_FILE, Run, RunRecord, SAMPLES_FILE,
 };
-use layoutbench_spec::{Hidden, Workload, file_name};
+use layoutbench_spec::{Hidden, ResultVersion, Workload, file_name};
 use layoutbench_storage as storage;
 use layoutbench_storage::os;
 
@@ -113,7 +113,7 @@ fn new_record(plan: &Plan) -> Result<RunRecord> {
         ..ConfigRecord::default()
     };
     Ok(RunRecord {
-        format_version: FORMAT_VERSION,
+        version: ResultVersion::new(FORMAT_VERSION),
         layoutbench_version: env!("CARGO_PKG_VERSION").to_owned(),
         started: Utc::now(),
         workload: plan.recorded_workload()?,

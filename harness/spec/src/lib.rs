@@ -51,7 +51,7 @@ pub use sql::{
     stack_bytes_for, table_paths, tokens_as, with_parsed, with_parsed_as,
 };
 pub use storage::{Storage, StorageProfile};
-pub use stored::parse_stored;
+pub use stored::{ResultVersion, parse_stored};
 pub use suite::{Suite, exported_suites};
 pub use text::read_text;
 pub use units::{parse_percentage, parse_precision, parse_scale, parse_size, parse_time};

@@ -14,7 +14,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use layoutbench_document::{HTML_FILE, SUMMARY_FILE, plain, terminal};
 use layoutbench_results::replace_file;
-use layoutbench_spec::Capacity;
+use layoutbench_spec::{Capacity, ResultVersion};
 use page::Page;
 use serde::Serialize;
 use unfinished::Unfinished;
@@ -32,7 +32,8 @@ pub struct Report {
 /// `summary.json`: the report's figures, for programs.
 #[derive(Default, Serialize)]
 struct Summary {
-    format_version: u32,
+    #[serde(flatten)]
+    version: ResultVersion,
     plan: Vec<crate::plan::Sizing>,
     load: Vec<crate::load::Figures>,
     memory: Vec<crate::memory::Sweep>,
@@ -46,7 +47,7 @@ impl Report {
         let Capacity { plan, load, scale, .. } = record.workload.capacity.clone().unwrap_or_default();
         let mut page =
             Page { workload: &record.workload, findings: Vec::new(), sections: Vec::new(), has_failures: false };
-        let mut summary = Summary { format_version: FORMAT_VERSION, ..Summary::default() };
+        let mut summary = Summary { version: ResultVersion::new(FORMAT_VERSION), ..Summary::default() };
         let unfinished = record.finished.is_none().then(|| Unfinished::load(folder, &record)).transpose()?;
         unfinished.iter().for_each(|unfinished| unfinished.add_to(&mut page));
 

@@ -26,8 +26,8 @@ use crate::{Ending, progress, signals};
 pub struct Args {
     #[command(flatten)]
     options: WorkloadArgs,
-    /// The most time to spend, once the layouts are written. A run has a result whenever it stops, so it needs less than
-    /// a gate [default: the workload's, or 1m, and more for slow queries]
+    /// The most time to spend, once the layouts are written. A run has a result whenever it stops, so it needs less
+    /// than a gate [default: the workload's, or 1m, and more for slow queries]
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     budget: Option<Duration>,
     /// Stop once the ratios are known to within this much [default: the workload's, or 5%]

@@ -22,6 +22,7 @@ fn every_format_names_the_regression() {
     assert!(markdown.contains("| `c` | slower | 100 ms | 125 ms | +25.0% |"), "{markdown}");
     assert!(xml.contains(r#"tests="5""#) && xml.contains(r#"failures="1" errors="0""#), "{xml}");
     let json: serde_json::Value = serde_json::from_str(&json).unwrap();
+    assert_eq!(json["version"], 1);
     assert_eq!((&json["format_version"], &json["suites"][0]["queries"][2]["verdict"]), (&1.into(), &"slower".into()));
     assert!(csv.lines().count() == 6 && csv.contains(",c,slower,1.2"), "{csv}");
     assert!(html.contains("<svg") && html.contains("+      filter=none"));
