@@ -40,3 +40,20 @@ fn a_run_of_the_first_release_is_reported() {
     ["run.json", "samples.jsonl"].iter().for_each(|name| sandbox.write(&format!("old/{name}"), &stored(name)));
     assert_has(&sandbox.expect(0, &["report", "old"]).stdout, &["events", "report.html"]);
 }
+
+#[test]
+fn a_run_of_the_first_release_is_a_base_for_one_of_this_release() {
+    let sandbox = Sandbox::new();
+    ["run.json", "samples.jsonl"].iter().for_each(|name| sandbox.write(&format!("old/{name}"), &stored(name)));
+    sandbox.write("q/count.sql", "SELECT count(*) FROM events");
+    sandbox.write("w.yaml", "dataset: events\nscale: 0.00001\nqueries: ./q\nruns: 2\n");
+    sandbox.expect(0, &["run", "w.yaml", "--out", "new"]);
+    let [old, new] = ["old", "new"].map(|folder| Run::load(&sandbox.path(folder)).unwrap().record);
+    assert_eq!(old.layouts["flat"].tables["events"].fingerprint, new.layouts["flat"].tables["events"].fingerprint);
+
+    // The verdict depends on the machine.
+    let compared = sandbox.command(&["compare", "old", "new", "--json"]).output().unwrap();
+    let comparison: Value = serde_json::from_slice(&compared.stdout).unwrap();
+    assert_eq!(comparison["suites"][0]["queries"][0]["query"], "count");
+    assert_has(&comparison["notes"].to_string(), &["layoutbench goes from", "0.1.0"]);
+}

@@ -137,6 +137,14 @@ impl<'a> Side<'a> {
                 "The machines differ, so times are not compared: {before} ran the base, and {after} the candidate."
             ));
         }
+        let [old, new] = [self, candidate].map(|side| &side.record.layoutbench_version);
+        if old != new {
+            notes.push(format!(
+                "layoutbench goes from {} to {}, so its files and its own DataFusion may differ too.",
+                name(old),
+                name(new)
+            ));
+        }
         if self.config.layout == candidate.config.layout && self.layout() != candidate.layout() {
             notes.push(format!("The layout {} is defined differently.", name(&self.config.layout)));
         }
