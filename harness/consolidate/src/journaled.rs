@@ -1,4 +1,4 @@
-//! Replacing merged files under a journal. docs/object-stores.md gives the steps and what they guarantee.
+//! Replacing merged files under a journal. docs/internals/journals.md gives the steps and what they guarantee.
 
 use std::path::Path;
 

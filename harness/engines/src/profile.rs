@@ -19,7 +19,7 @@ static PROFILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/profiles");
 /// The profile of a `command` that names none.
 const PLAIN_COMMAND: &str = "command";
 
-/// `docs/engines.md` describes the keys for those who write a profile.
+/// `docs/internals/profiles.md` describes the keys for those who write a profile.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Profile {

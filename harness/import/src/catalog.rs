@@ -1,4 +1,4 @@
-//! Which tables a path holds, and their names. `docs/own-data.md` states the rules.
+//! Which tables a path holds, and their names. `docs/internals/tables.md` states the rules.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};

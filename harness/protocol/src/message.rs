@@ -1,4 +1,4 @@
-//! The wire types. `docs/protocol.md` describes them for adapter authors.
+//! The wire types. `docs/internals/protocol.md` describes them for adapter authors.
 
 use std::collections::BTreeSet;
 use std::time::Duration;

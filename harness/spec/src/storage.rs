@@ -27,7 +27,7 @@ const LONGEST_DELAY: Duration = Duration::from_secs(60);
 #[serde(transparent)]
 pub struct Storage(Value);
 
-/// How a store behaves, and what it charges. `docs/storage.md` describes the model.
+/// How a store behaves, and what it charges. `docs/internals/simulated-storage.md` describes the model.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct StorageProfile {

@@ -1,4 +1,5 @@
-# HDFS on the spinning disks of other nodes: its timing, behind S3's protocol. docs/storage.md says where the sources are.
+# HDFS on the spinning disks of other nodes: its timing, behind S3's protocol.
+# docs/internals/simulated-storage.md says where the figures come from.
 latency: 10ms            # napkin-math: a random read from a hard disk
 metadata_latency: 1ms    # assumed: the NameNode answers from memory
 tail: 3                  # assumed

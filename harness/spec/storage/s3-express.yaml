@@ -1,4 +1,5 @@
-# S3 Express One Zone, read from EC2 in the same zone. docs/storage.md says where the sources are.
+# S3 Express One Zone, read from EC2 in the same zone.
+# docs/internals/simulated-storage.md says where the figures come from.
 latency: 3ms             # assumed, to fit AWS's "up to ten times faster" and Quickwit's 5 ms at the 90th percentile
 metadata_latency: 3ms    # assumed: as a read
 tail: 3                  # assumed from AWS's "consistent single-digit milliseconds"; napkin-math's 50 ms would be 17

@@ -1,4 +1,5 @@
-# S3 Standard, read from EC2 in the same region. docs/storage.md says where the sources are.
+# S3 Standard, read from EC2 in the same region.
+# docs/internals/simulated-storage.md says where the figures come from.
 latency: 26ms            # napkin-math, pull request 39: the median of whole 128 KiB GETs in us-east-1
 metadata_latency: 24ms   # the same: the median of LISTs
 tail: 3.8                # napkin-math: a regional read takes 100 ms at the 99th percentile

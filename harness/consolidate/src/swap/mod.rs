@@ -1,4 +1,4 @@
-//! Replacing merged files by renames. docs/consolidate.md gives the steps and what they guarantee.
+//! Replacing merged files by renames. docs/internals/journals.md gives the steps and what they guarantee.
 
 mod idle;
 mod journal;

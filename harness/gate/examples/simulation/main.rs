@@ -1,7 +1,7 @@
 //! Runs the experiment and its statistics on simulated machines, and fails if a target is missed.
 //!
 //! `simulation gate SAME_BUILD.csv` gives the gate's error rates, and `simulation coverage SAME_BUILD.csv ORDERS.csv`
-//! how often all of a run's intervals hold. Each prints its table in `docs/statistics.md`.
+//! how often all of a run's intervals hold. Each prints its table in `docs/internals/statistics.md`.
 
 mod coverage;
 mod gate;

@@ -1,4 +1,4 @@
-//! From samples to latencies and ratios. `docs/statistics.md` describes the method.
+//! From samples to latencies and ratios. `docs/internals/statistics.md` describes the method.
 //!
 //! [`Times`] holds each process's times. An [`Aggregate`] makes one value of them for each configuration and round, and
 //! an [`Estimate`] of a ratio comes from the rounds that two configurations shared. [`Comparisons`] shares the risk of a

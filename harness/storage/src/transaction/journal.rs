@@ -57,7 +57,7 @@ impl Journal {
     }
 
     pub fn parse(json: &[u8]) -> Result<Self> {
-        layoutbench_spec::parse_stored(json, VERSION, "it is damaged; see `Recovery` in docs/object-stores.md")
+        layoutbench_spec::parse_stored(json, VERSION, "it is damaged; see `Recovery` in docs/consolidate.md")
     }
 
     /// Tells for each change whether it has happened. One whose inputs a writer changed first is dropped.
@@ -116,7 +116,7 @@ impl Journal {
         }
         ensure!(
             doubts.is_empty(),
-            "{}, so rows may be there twice; see `Recovery` in docs/object-stores.md",
+            "{}, so rows may be there twice; see `Recovery` in docs/consolidate.md",
             doubts.iter().take(10).join(", and ")
         );
         Ok(happened)
