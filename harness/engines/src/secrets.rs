@@ -134,5 +134,20 @@ fn parts(value: &str) -> impl Iterator<Item = &str> {
     let last_word = last_word.or(value.split_whitespace().collect_tuple().map(|(_, last)| last));
     let words = fields.flat_map(|field| field.split([':', '=']).flat_map(|word| word.split('/').chain([word])));
     let is_odd = |word: &&str| word.len() >= 16 || (word.len() >= 8 && !word.chars().all(char::is_alphabetic));
-    assigned.chain(last_word).chain(words.filter(is_odd)).filter(|part| !part.starts_with("//"))
+    assigned
+        .chain(last_word)
+        .chain(rest_of_passwords(value))
+        .chain(words.filter(is_odd))
+        .filter(|part| !part.starts_with("//"))
+}
+
+/// The further words of `password=two words`, which a driver that stumbles over them may quote.
+fn rest_of_passwords(value: &str) -> impl Iterator<Item = &str> {
+    let mut is_in_password = false;
+    let words = value.split_whitespace().filter(move |word| {
+        let Some((name, _)) = word.split_once('=') else { return is_in_password };
+        is_in_password = is_secret_name(name);
+        false
+    });
+    words.map(|word| word.trim_matches(['\'', '"']))
 }

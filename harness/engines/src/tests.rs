@@ -93,6 +93,12 @@ fn a_share_that_other_settings_override_is_not_claimed() {
 }
 
 #[test]
+fn each_word_of_a_password_is_hidden() {
+    let launch = launch("postgres", "{connection: {uri: 'host=db password=some plain words port=1 user=me'}}", "{}");
+    assert_eq!(launch.redact(r#"missing "=" after "plain" or "words""#), r#"missing "=" after "***" or "***""#);
+}
+
+#[test]
 fn what_an_engine_cannot_do_is_refused_with_the_reason() {
     assert_eq!(refusal("duckdb", "{}", "{}", Format::Orc), "duckdb reads no orc files");
     assert!(refusal("duckdb", "{}", "runtime_filters: prune", Format::Parquet).contains("use `full`"));

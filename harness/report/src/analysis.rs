@@ -82,17 +82,20 @@ impl<'a> Analysis<'a> {
         let label = |&config: &usize| {
             let label = varying.iter().map(|part| part(self.config(config))).join(" / ");
             let cache = (mixed && self.is_ranked(config)).then(|| self.caches[config].word());
-            with_notes(label, [self.simulated(config), cache])
+            with_notes(label, [self.reading(config), cache])
         };
         configs.iter().map(label).collect()
     }
 
-    /// A label for something that `config` is part of, marked if it is simulated and others are not.
+    /// A label for something that `config` is part of, marked if it does not read the files as the others do.
     pub fn marked(&self, label: &str, config: usize) -> String {
-        with_notes(label.into(), [self.simulated(config)])
+        with_notes(label.into(), [self.reading(config)])
     }
 
-    fn simulated(&self, config: usize) -> Option<&'static str> {
+    fn reading(&self, config: usize) -> Option<&'static str> {
+        if self.record.configs[config].has_loaded_rows {
+            return Some("loaded rows, no files");
+        }
         (self.storage(config).is_some() && !self.is_all_simulated()).then_some("simulated")
     }
 

@@ -154,6 +154,9 @@ pub struct ConfigRecord {
     pub cores: Option<usize>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub memory_bytes: Option<u64>,
+    /// Whether the engine read a copy of the rows in its own storage, and none of the layout's files.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_loaded_rows: bool,
     /// The settings in effect, as the engine reported them.
     pub settings: IndexMap<String, String>,
     /// Each query's plan, by the query's name.

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result, ensure};
 use chrono::Utc;
 use itertools::Itertools;
-use layoutbench_engines::Share;
+use layoutbench_engines::Launch;
 use layoutbench_protocol::Opened;
 use layoutbench_results::{ConfigRecord, LayoutRecord, Run, SAMPLES_FILE, Sample};
 use layoutbench_spec::Query;
@@ -77,7 +77,7 @@ impl Ledger {
     }
 
     /// Records what an engine said of itself, which must not change within a run.
-    pub fn note_engine(&mut self, config: usize, opened: &Opened, share: Share) -> Result<()> {
+    pub fn note_engine(&mut self, config: usize, opened: &Opened, launch: &Launch) -> Result<()> {
         let record = self.config(config);
         if let Some(earlier) = &record.engine_version {
             let (engine, now) = (&record.config.engine, &opened.engine_version);
@@ -88,7 +88,8 @@ impl Ledger {
             return Ok(());
         }
         (record.engine_version, record.settings) = (Some(opened.engine_version.clone()), opened.settings.clone());
-        (record.cores, record.memory_bytes) = (share.cores, share.memory_bytes);
+        (record.cores, record.memory_bytes) = (launch.share().cores, launch.share().memory_bytes);
+        record.has_loaded_rows = launch.loads_into_server();
         self.save_record()
     }
 

@@ -239,7 +239,7 @@ impl Study {
                     self.vetted.entry(slot.config).or_insert_with(|| Err(fault.clone()));
                 }
                 let session = slot.session.insert(started?);
-                self.ledger.note_engine(slot.config, &session.opened, session.launch.share())?;
+                self.ledger.note_engine(slot.config, &session.opened, &session.launch)?;
                 session
             }
         };

@@ -20,6 +20,10 @@ pub fn parse<T: DeserializeOwned>(text: &str, origin: &str) -> Result<T> {
             Error::InvalidScalar { ty: "u16" | "u32" | "u64", .. } => {
                 anyhow!("expected a whole number that is neither negative nor too large")
             }
+            Error::SerdeInvalidValue { expected, .. } if expected.contains("nonzero") => {
+                anyhow!("expected a whole number of at least 1")
+            }
+            Error::SerdeMissingField { field, .. } => anyhow!("the key `{field}` is missing: add it"),
             Error::Unexpected { expected: "mapping start", .. } => anyhow!("expected a map, such as `{{key: value}}`"),
             Error::Unexpected { expected: "sequence start", .. } => anyhow!("expected a list, such as `[1, 2]`"),
             other => {

@@ -294,3 +294,10 @@ fn a_counter_that_one_query_lacks_is_the_mean_of_the_others_on_all_engines() {
     assert_eq!(text.matches("777").count(), 2, "{text}");
     assert!(text.contains("leave that query out: 1 query for files read."), "{text}");
 }
+
+#[test]
+fn an_engine_that_reads_no_files_is_marked() {
+    let mut run = Script::new(json!({"engines": {"files": {}, "server": {}}})).run(|_| ());
+    run.record.configs[1].has_loaded_rows = true;
+    assert_says(&summary(&run), &["server (loaded rows, no files)"]);
+}
