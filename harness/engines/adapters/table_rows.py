@@ -1,6 +1,8 @@
 """The rows in a table's files, for an engine that must be given a copy."""
 
 import base64
+from collections.abc import Iterator
+from pathlib import Path
 
 import pyarrow
 from adapter import Json
@@ -28,14 +30,26 @@ def read_rows(table: Json, arrow_schema: str) -> pyarrow.RecordBatchReader:
     # In nanoseconds, the timestamps of Hive and Impala would overflow after the year 2262.
     parquet = dataset.ParquetFileFormat(coerce_int96_timestamp_unit="us")
     files = dataset.dataset(
-        table["location"],
+        list(data_files(Path(table["location"]))),
         pyarrow.schema([*stored, *keys]),
         format=parquet if table["format"] == "parquet" else table["format"],
         partitioning=dataset.partitioning(keys, flavor="hive"),
+        partition_base_dir=table["location"],
     )
     columns = {field.name: dataset.field(field.name).cast(field.type) for field in schema}
     # A database takes rows more slowly than they are read, so reading far ahead would only fill the memory.
     return files.scanner(columns=columns, batch_size=32_768, batch_readahead=1, fragment_readahead=1).to_reader()
+
+
+def data_files(path: Path) -> Iterator[str]:
+    """pyarrow's own listing would pass over the folders of a key such as `_day`."""
+    if not path.is_dir():
+        yield str(path)
+        return
+    for entry in sorted(path.iterdir()):
+        is_partition = entry.is_dir() and "=" in entry.name
+        if not entry.name.startswith(".") and (is_partition or not entry.name.startswith("_")):
+            yield from data_files(entry)
 
 
 def plain(kind: pyarrow.DataType) -> pyarrow.DataType:

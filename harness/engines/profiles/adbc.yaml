@@ -13,3 +13,7 @@ session:
   schema: "{{ schema }}"
   enter: []
   set: SET {{ name }} = {{ value | scalar }}
+
+table_formats:
+  delta: &no_log rows are loaded only from Hive folders, so give this engine a layout without `table_format`
+  iceberg: *no_log

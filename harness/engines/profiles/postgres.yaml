@@ -23,7 +23,8 @@ switches:
     enabled: PostgreSQL keeps no bounds of the loaded rows
     disabled: {}
   threads:
-    any: {max_parallel_workers_per_gather: "{{ value - 1 }}"}
+    # The server's `max_worker_processes` caps both.
+    any: {max_parallel_workers_per_gather: "{{ value - 1 }}", max_parallel_workers: "{{ value - 1 }}"}
   memory:
     any: PostgreSQL limits each sort and hash table, not a query; put `work_mem` in `settings`
   vectorized:

@@ -143,7 +143,9 @@ impl Launch {
 
         let defaults = if local { share::defaults(variant) } else { Variant::default() };
         let settings = open::settings(&profile, &connectors, options, (&defaults, variant), &templates, &mut secrets)?;
-        let share = Share::new(variant, &defaults, |one| open::has_switches(&profile, &settings, one, &templates));
+        // A server can have less than a switch asks for.
+        let is_in_effect = |one: &Variant| local && open::has_switches(&profile, &settings, one, &templates);
+        let share = Share::new(variant, &defaults, is_in_effect);
         let sql = Box::new(open::session_sql(&profile, &connectors, &settings, &templates)?);
         let analyze = variant.statistics.unwrap_or(options.analyze);
         let open = Open { settings, connection, sql, arrow_streams: true };

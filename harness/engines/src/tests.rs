@@ -88,7 +88,7 @@ fn local_engines_get_the_same_cores_and_memory() {
 fn a_share_that_other_settings_override_is_not_claimed() {
     let own = launch("spark", "{settings: {spark.driver.memory: 2g}, connection: {master: 'local[999]'}}", "{}");
     assert_eq!((own.share(), own.open().settings["spark.master"].as_str()), (Share::default(), "local[999]"));
-    assert_eq!(launch("trino", "{}", "{}").share(), Share::default());
+    assert_eq!(launch("postgres", "{}", "{threads: 64}").share(), Share::default());
     assert_eq!(launch("duckdb", "{settings: {threads: 7}}", "{threads: 1}").share().cores, Some(1));
 }
 

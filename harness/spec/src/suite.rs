@@ -190,6 +190,9 @@ impl Files {
         let own = || self.texts.iter().filter(|((folder, _), _)| folder.is_empty()).map(|((_, stem), sql)| (stem, sql));
         ensure!(own().next().is_some(), "{} holds no .sql file", self.origin);
         if let Some(stem) = only.filter(|only| own().all(|(stem, _)| stem != only)) {
+            if let Some((padded, _)) = own().find(|(known, _)| known.replacen('0', "", 1) == stem) {
+                bail!("unknown query `{stem}`; did you mean `{padded}`?");
+            }
             return Err(unknown("query", stem, own().map(|(stem, _)| stem)));
         }
         for (stem, text) in own().filter(|(stem, _)| only.is_none_or(|only| only == *stem)) {
