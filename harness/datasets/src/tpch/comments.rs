@@ -5,7 +5,7 @@ use arrow::datatypes::Int64Type;
 use tpchgen::generators::SupplierGenerator;
 use tpchgen::random::RowRandomInt;
 
-use super::pool::{self, Pool};
+use super::pool;
 
 /// The library keeps these numbers private.
 pub struct CommentColumn {
@@ -31,17 +31,17 @@ impl Comments {
 
     /// The comments of the next rows, which have these keys.
     pub fn next(&mut self, keys: &ArrayRef) -> StringArray {
-        let (pool, keys) = (Pool::get(), keys.as_primitive::<Int64Type>().values());
+        let (pool, keys) = (pool::text(), keys.as_primitive::<Int64Type>().values());
         let mut place = |key: &i64| {
             if self.last_key.replace(*key).is_some_and(|last| last != *key) {
                 self.random.row_finished();
             }
-            let start = self.random.next_int(0, pool::BYTES as i32 - self.longest) as usize;
+            let start = self.random.next_int(0, pool.len() as i32 - self.longest) as usize;
             start..start + self.random.next_int(self.shortest, self.longest) as usize
         };
         let places: Vec<_> = keys.iter().map(&mut place).collect();
         // Slicing reads both ends of a piece. In a loop of its own, many such reads wait for memory at once.
-        let pieces: Vec<&str> = places.into_iter().map(|place| pool.piece(place)).collect();
+        let pieces: Vec<&str> = places.into_iter().map(|place| &pool[place]).collect();
         let mut comments = StringBuilder::with_capacity(pieces.len(), pieces.iter().map(|piece| piece.len()).sum());
         pieces.iter().for_each(|piece| comments.append_value(piece));
         comments.finish()

@@ -3,31 +3,12 @@
 //! The words and the grammar are the library's, and so is the result. Here a draw is one look-up and a word one copy of
 //! a fixed size, which is several times as fast.
 
-use std::ops::Range;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::LazyLock;
 
 use tpchgen::distribution::{Distribution, Distributions};
 
-pub const BYTES: usize = 300 << 20;
-
-/// Threads share the work in sections. Each has the generator's state before the sentence in which it begins, and the
-/// bytes of that sentence that belong to the section before. The first state is `dbgen`'s seed, and all follow from it.
-const STARTS: [(u64, usize); SECTIONS] = [
-    (933_588_178, 0),
-    (1_279_876_409, 18),
-    (1_014_458_716, 49),
-    (1_304_490_502, 58),
-    (654_639_645, 32),
-    (981_668_134, 59),
-    (1_173_279_098, 45),
-    (663_920_426, 3),
-];
-const SECTIONS: usize = 8;
-const SECTION_BYTES: usize = BYTES / SECTIONS;
-/// A section runs on into the next for more than the longest comment.
-const OVERLAP_BYTES: usize = 256;
-
+const BYTES: usize = 300 << 20;
+const SEED: u64 = 933_588_178;
 /// Park and Miller's generator.
 const MULTIPLIER: u64 = 16_807;
 const MODULUS: u64 = (1 << 31) - 1;
@@ -35,28 +16,10 @@ const MODULUS: u64 = (1 << 31) - 1;
 const WORD_BYTES: usize = 24;
 const MOST_SENTENCE_BYTES: usize = 1024;
 
-pub struct Pool([&'static str; SECTIONS]);
-
-impl Pool {
-    /// The threads that come while it is being made each take the next section.
-    pub fn get() -> Self {
-        static TEXTS: [OnceLock<String>; SECTIONS] = [const { OnceLock::new() }; SECTIONS];
-        static NEXT: AtomicUsize = AtomicUsize::new(0);
-        let section = |index: usize| {
-            let (state, skipped) = STARTS[index];
-            // Each word starts with its space, which the pool's first does not.
-            &TEXTS[index].get_or_init(|| sentences(state, skipped + SECTION_BYTES + OVERLAP_BYTES))[skipped + 1..]
-        };
-        while let index @ ..SECTIONS = NEXT.fetch_add(1, Ordering::Relaxed) {
-            section(index);
-        }
-        Self(std::array::from_fn(section))
-    }
-
-    pub fn piece(&self, place: Range<usize>) -> &'static str {
-        let start = place.start % SECTION_BYTES;
-        &self.0[place.start / SECTION_BYTES][start..start + place.len()]
-    }
+pub fn text() -> &'static str {
+    static TEXT: LazyLock<String> = LazyLock::new(|| sentences(BYTES));
+    // Each word starts with its space.
+    &TEXT[1..=BYTES]
 }
 
 /// With the space or the comma that goes with it, and padded.
@@ -76,7 +39,7 @@ enum Part<'a> {
 }
 
 /// Whole sentences of more than so many bytes.
-fn sentences(state: u64, bytes: usize) -> String {
+fn sentences(bytes: usize) -> String {
     let lists = Distributions::static_default();
     let [nouns, adjectives, adverbs, verbs, auxiliaries] =
         [lists.nouns(), lists.adjectives(), lists.adverbs(), lists.verbs(), lists.auxiliaries()]
@@ -105,7 +68,7 @@ fn sentences(state: u64, bytes: usize) -> String {
     let grammar = choices(lists.grammar(), |symbols| symbols.split(' ').flat_map(parts).collect::<Vec<_>>());
 
     let mut text = vec![0; bytes + MOST_SENTENCE_BYTES];
-    let mut writer = Writer { text: &mut text, end: 0, state };
+    let mut writer = Writer { text: &mut text, end: 0, state: SEED };
     while writer.end <= bytes {
         for part in writer.draw(&grammar) {
             match part {
