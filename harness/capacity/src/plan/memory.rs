@@ -122,7 +122,7 @@ mod tests {
     #[test]
     fn a_straight_line_above_an_idle_process_is_inside_the_interval() {
         let found = at_five(|scale| 2e8 + 1e8 * scale, 5.0);
-        assert!(found.low < 7e8 && found.high > 6.99e8, "{found:?}");
+        assert!(found.low < 3.1e8 && found.high > 6.99e8, "{found:?}");
     }
 
     #[test]
