@@ -193,7 +193,11 @@ impl Sizing {
         let dollars = self.machines.map(|machines| Range {
             value: cost(machines.value, |it| it.value),
             low: cost(machines.low, |it| it.low),
-            high: machines.high.map(|high| cost(high, |it| it.high)),
+            high: match plan.price {
+                Some(_) => machines.high.map(|high| cost(high, |it| it.high)),
+                // The storage alone costs the same for any number of machines.
+                None => Some(cost(0, |it| it.high)),
+            },
         });
         Self { storage_bytes, dollars: if has_price { dollars } else { None }, ..self }
     }
@@ -353,6 +357,15 @@ mod tests {
     fn wide_bounds_open_the_interval_and_leave_the_plan() {
         let machines = size(&demand(30.0, 1e12), 1.0, "2050ms").machines;
         assert_eq!(machines, Some(Range { value: 5, low: 1, high: None }));
+    }
+
+    #[test]
+    fn the_cost_of_storage_alone_has_an_upper_end_where_the_machines_have_none() {
+        let sizing = size(&demand(30.0, 1e12), 1.0, "2050ms");
+        assert_eq!(sizing.dollars.unwrap().high, None);
+        let (storage, unpriced) = (sizing.storage_bytes, PlanStudy { price: None, ..plan("2050ms") });
+        let dollars = sizing.with_storage(storage, &unpriced).dollars;
+        assert_eq!(dollars, Some(Range { value: 10.0, low: 8.0, high: Some(12.0) }));
     }
 
     #[test]

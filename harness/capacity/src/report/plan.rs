@@ -87,7 +87,7 @@ fn ends(low: String, high: Option<String>) -> Option<String> {
     match high {
         Some(high) if high == low => None,
         Some(high) => Some(format!("{low} to {high}")),
-        None => Some(format!("{low} or more")),
+        None => Some(format!("at least {low}, with no known upper end")),
     }
 }
 
@@ -97,6 +97,26 @@ fn machine_ends(machines: Range<u64>) -> Option<String> {
 
 fn cost_ends(cost: Range<f64>) -> Option<String> {
     ends(dollars(cost.low), cost.high.map(dollars))
+}
+
+/// Of what one machine serves. That is nothing if queries miss the target even alone at the slow end of the predictions.
+fn served_ends(served: Prediction, unit: fn(f64) -> String) -> Option<String> {
+    if served.low > 0.0 {
+        ends(unit(served.low), Some(unit(served.high)))
+    } else {
+        Some(format!("up to {}, but perhaps none", unit(served.high)))
+    }
+}
+
+/// What one machine serves, for a sentence.
+fn served(sizing: &Sizing) -> String {
+    let users = sizing.users.map(|users| {
+        format!("{}{}", counted(users.value.round() as usize, "user"), bracketed(served_ends(users, count)))
+    });
+    let rate = sizing.rate.or(sizing.throughput).map(|rate| {
+        format!("{} queries a second{}", significant(rate.value), bracketed(served_ends(rate, significant)))
+    });
+    users.into_iter().chain(rate).join(", at ")
 }
 
 fn bracketed(text: Option<String>) -> String {
@@ -126,18 +146,6 @@ fn reasons(sizing: &Sizing, machines: Range<u64>, plan: &PlanStudy, machine: &Ma
         load if plan.think.is_zero() => format!("{load} with no pauses"),
         load => format!("{load} with pauses of {}", seconds(plan.think.as_secs_f64())),
     };
-    let shown = |prediction: Option<Prediction>, unit| prediction.map(|it| with_interval(it, unit)).unwrap_or_default();
-    let served = match sizing.users {
-        Some(users) => {
-            format!(
-                "{} {}, at {} queries a second",
-                with_interval(users, count),
-                if users.high > 1.0 { "users" } else { "user" },
-                shown(sizing.throughput, significant)
-            )
-        }
-        None => format!("{} queries a second", shown(sizing.rate, significant)),
-    };
     let memory = machine.memory_bytes.unwrap_or(0) as f64;
     let limit = match sizing.limit {
         Some(Bottleneck::Memory) => {
@@ -146,11 +154,12 @@ fn reasons(sizing: &Sizing, machines: Range<u64>, plan: &PlanStudy, machine: &Ma
         Some(Bottleneck::Latency) => format!(
             "The latency of one query limits it: p{} is {} on an idle machine, which leaves little room for sharing.",
             plan.percentile,
-            shown(sizing.latency_alone, seconds)
+            sizing.latency_alone.map(|alone| with_interval(alone, seconds)).unwrap_or_default()
         ),
         _ => format!("The cores limit it: this machine has {}.", machine.cores),
     };
-    let mut evidence = vec![format!("That is for {wanted}, and {}. One machine serves {served}.", target(plan)), limit];
+    let mut evidence =
+        vec![format!("That is for {wanted}, and {}. One machine serves {}.", target(plan), served(sizing)), limit];
     if sizing.peak_memory_bytes.is_some_and(|needed| memory > 0.0 && needed.value > memory) {
         evidence
             .push("Even one query needs more than that: take machines with the memory above, or let it spill.".into());
@@ -160,8 +169,8 @@ fn reasons(sizing: &Sizing, machines: Range<u64>, plan: &PlanStudy, machine: &Ma
     }
     if machines.high.is_none() {
         evidence.push(format!(
-            "At the slow end of the predictions, queries miss the target even alone, and no number of machines will \
-             do. Measure nearer to scale {} before you buy.",
+            "No upper end is known because, at the slow end of the predictions, queries miss the target even alone, and \
+             then no number of machines will do. Before you buy, add a scale nearer to {} to capacity.scale.scales.",
             plan.scale
         ));
     }
@@ -210,6 +219,10 @@ fn entry(prediction: Option<Prediction>, unit: fn(f64) -> String) -> Entry {
     prediction.map(entry).unwrap_or_default()
 }
 
+fn served_entry(served: Option<Prediction>, unit: fn(f64) -> String) -> Entry {
+    served.map(|served| Entry::new(unit(served.value)).note(served_ends(served, unit))).unwrap_or_default()
+}
+
 fn section(page: &mut Page, sizings: &[&Sizing], plan: &PlanStudy) {
     let mut blocks = vec![
         Block::Paragraph(format!(
@@ -252,8 +265,8 @@ fn overview(page: &Page, sizings: &[&Sizing], plan: &PlanStudy) -> Block {
             Bottleneck::Latency => "one query",
         });
         let mut row = vec![Entry::new(page.label(&sizing.config)), machines, Entry::new(limit)];
-        row.extend(plan.users.map(|_| entry(sizing.users, count)));
-        row.push(entry(sizing.rate.or(sizing.throughput), significant));
+        row.extend(plan.users.map(|_| served_entry(sizing.users, count)));
+        row.push(served_entry(sizing.rate.or(sizing.throughput), significant));
         row.extend([sizing.peak_memory_bytes, sizing.storage_bytes].map(|size| entry(size, bytes)));
         let cost = sizing.dollars.map(|cost| Entry::new(dollars(cost.value)).note(cost_ends(cost)));
         row.extend(has_cost.then(|| cost.unwrap_or_default()));
@@ -288,4 +301,32 @@ fn rehearsals(all: &[Rehearsal]) -> Block {
         ]
     };
     Block::Table(Table::new(["Scale", "Load"].map(Column::text).into_iter().chain(numbers), all.iter().map(row)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_interval_of_machines_says_when_it_has_no_upper_end() {
+        let words = |high| machine_ends(Range { value: 5, low: 4, high }).unwrap();
+        assert_eq!(words(Some(7)), "4 to 7");
+        assert_eq!(words(None), "at least 4, with no known upper end");
+    }
+
+    #[test]
+    fn what_a_machine_serves_says_when_it_may_be_nothing() {
+        let words = |fewest_users, lowest_rate| {
+            served(&Sizing {
+                users: Some(Prediction { value: 50.0, low: fewest_users, high: 65.0 }),
+                throughput: Some(Prediction { value: 6.0, low: lowest_rate, high: 8.0 }),
+                ..Sizing::default()
+            })
+        };
+        assert_eq!(words(20.0, 3.0), "50 users (20 to 65), at 6.00 queries a second (3.00 to 8.00)");
+        assert_eq!(
+            words(0.0, 0.0),
+            "50 users (up to 65, but perhaps none), at 6.00 queries a second (up to 8.00, but perhaps none)"
+        );
+    }
 }
