@@ -80,9 +80,12 @@ pub fn method(comparison: &Comparison) -> String {
     )
 }
 
+/// A ratio from this one on is shown as a factor.
+const LEAST_FACTOR: f64 = 2.0;
+
 /// `+12.3%`, `-4.0%`, or a factor from double on.
 pub fn change(ratio: f64) -> String {
-    if ratio >= 2.0 { format::factor(ratio) } else { format!("{:+.1}%", (ratio - 1.0) * 100.0) }
+    if ratio >= LEAST_FACTOR { format::factor(ratio) } else { format!("{:+.1}%", (ratio - 1.0) * 100.0) }
 }
 
 pub fn has_interval(change: &Change) -> bool {
@@ -90,7 +93,13 @@ pub fn has_interval(change: &Change) -> bool {
 }
 
 pub fn interval(it: &Change) -> String {
-    if has_interval(it) { format!("{} to {}", change(it.low), change(it.high)) } else { "too few processes".into() }
+    if has_interval(it) { ends(it.low, it.high) } else { "too few processes".into() }
+}
+
+/// Both in the unit of the higher one.
+fn ends(low: f64, high: f64) -> String {
+    let unit: fn(f64) -> String = if high >= LEAST_FACTOR { format::factor } else { change };
+    format!("{} to {}", unit(low), unit(high))
 }
 
 /// The suite's configuration, with both names where the sides differ.
@@ -167,4 +176,16 @@ pub fn steps(comparison: &Comparison) -> Option<Table> {
     let columns =
         ["Changed in run", "Query", "Configuration"].map(Column::text).into_iter().chain([Column::number("Change")]);
     Some(Table::new(columns, rows)).filter(|table| !table.rows.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_ends_of_an_interval_have_one_unit() {
+        assert_eq!(ends(0.96, 1.814), "-4.0% to +81.4%");
+        assert_eq!(ends(1.814, 4.4), "1.81× to 4.4×");
+        assert_eq!(ends(0.9, 2.0), "0.90× to 2.0×");
+    }
 }
