@@ -129,12 +129,18 @@ fn share_measured(advice: &Advice) -> String {
     format!("{share} of the queries' weight was measured{}.", if advice.stand_in_weight > 0.0 { &scans } else { "" })
 }
 
+/// The statements of the log on which the winner was measured again, `unseen` of which are new to the search.
+fn on_statements(statements: usize, unseen: usize) -> String {
+    let on = format!(", on {} of the log", counted(statements, "statement"));
+    match unseen {
+        0 => format!("{on} that the search had already seen"),
+        _ if unseen == statements => format!("{on} that the search had not seen"),
+        _ => format!("{on}, {} of which the search had not seen", count(unseen as f64)),
+    }
+}
+
 fn confirmation(advice: &Advice, measured: &Confirmed) -> Vec<String> {
-    let unseen = format!(
-        ", on {} of the log, of which the search had not seen {}",
-        counted(measured.statements, "statement"),
-        measured.unseen_statements
-    );
+    let unseen = on_statements(measured.statements, measured.unseen_statements);
     // The test that decides is stricter than this interval, since it may stop after any pair.
     let gain = match advice.verdict {
         Verdict::Undecided => format!("{} so far", speedup::change(measured.workload.speedup.factor)),
@@ -170,4 +176,16 @@ fn parts(advice: &Advice) -> Vec<String> {
             )
         })
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn none_some_or_all_of_the_statements_are_new_to_the_search() {
+        assert_eq!(on_statements(3, 0), ", on 3 statements of the log that the search had already seen");
+        assert_eq!(on_statements(3, 2), ", on 3 statements of the log, 2 of which the search had not seen");
+        assert_eq!(on_statements(1, 1), ", on 1 statement of the log that the search had not seen");
+    }
 }
