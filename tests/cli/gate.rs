@@ -122,3 +122,12 @@ fn compare_judges_stored_runs() {
     assert_eq!(sandbox.json(1, &["compare", "before", "after"])["verdict"], "fail");
     assert_has(&sandbox.expect(2, &["compare", "before", "queries"]).stderr, &["not a run's folder"]);
 }
+
+#[test]
+fn the_help_gives_all_that_the_default_resolution_depends_on() {
+    let sandbox = Sandbox::new();
+    let help =
+        |command: &str| Vec::from_iter(sandbox.expect(0, &[command, "--help"]).stdout.split_whitespace()).join(" ");
+    assert_has(&help("compare"), &["the largest of 50%, five times --drift and three times --threshold"]);
+    assert_has(&help("gate"), &["the larger of 10% and three times --threshold"]);
+}

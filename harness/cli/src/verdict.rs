@@ -23,7 +23,7 @@ pub struct RuleArgs {
 pub fn describe_resolution(flag: clap::Arg, default: &str) -> clap::Arg {
     flag.help(format!(
         "The change that \"unchanged\" must rule out in a query, and half of it in the suite \
-         [default: {default}, or three thresholds if that is more]"
+         [default: {default}]"
     ))
 }
 

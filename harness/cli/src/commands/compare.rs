@@ -9,6 +9,8 @@ use crate::output::Output;
 use crate::verdict::{RuleArgs, conclude, describe_resolution};
 use crate::{Ending, progress};
 
+const DEFAULT_RESOLUTION: &str = "the largest of 50%, five times --drift and three times --threshold";
+
 /// Judge a stored run against an earlier one, and draw the history of many
 ///
 /// The exit status is 1 for a regression, and 2 when the samples do not rule one out. `gate` sees much smaller changes,
@@ -17,7 +19,7 @@ use crate::{Ending, progress};
 #[command(
     after_help = "Examples:\n  layoutbench compare reports/before reports/after\n  layoutbench compare nightly/*"
 )]
-#[command(mut_arg("resolution", |flag| describe_resolution(flag, "50%")))]
+#[command(mut_arg("resolution", |flag| describe_resolution(flag, DEFAULT_RESOLUTION)))]
 pub struct Args {
     /// The runs' folders, oldest first. The last is judged against the one before it
     #[arg(value_name = "RUN_DIR", required = true, num_args = 2..)]

@@ -19,7 +19,7 @@ use crate::{Ending, progress, signals};
 #[command(after_help = "Examples:
   layoutbench gate builds.yaml --base main --candidate branch
   layoutbench gate pruning --base daily/prune --candidate daily/none")]
-#[command(mut_arg("resolution", |flag| describe_resolution(flag, "10%")))]
+#[command(mut_arg("resolution", |flag| describe_resolution(flag, "the larger of 10% and three times --threshold")))]
 pub struct Args {
     /// An engine, variant or layout of the workload, or several joined by slashes
     #[arg(long, value_name = "NAME")]
