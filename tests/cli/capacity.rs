@@ -161,3 +161,17 @@ fn a_mistake_in_a_study_gets_its_line_before_any_work() {
         assert!(!sandbox.path("data").exists() && !sandbox.path("out").exists(), "{mistake}");
     }
 }
+
+#[test]
+fn the_note_on_each_sample_of_own_data_stands_once() {
+    let sandbox = Sandbox::new();
+    let rows: Vec<_> = (0..400).map(|row| row.to_string()).collect();
+    sandbox.write("sales.csv", &format!("cents\n{}\n", rows.join("\n")));
+    sandbox.write("total.sql", "select sum(cents) from sales");
+    let study = "scale: {scales: [0.25, 0.5, 1], threads: [], files: []}";
+    sandbox.write("w.yaml", &format!("dataset: ./sales.csv\nqueries: ./total.sql\nruns: 1\ncapacity:\n  {study}"));
+    let said = sandbox.expect(0, &STUDY).stderr;
+    for scale in ["0.25", "0.5"] {
+        assert_eq!(said.matches(&format!("note: scale {scale} takes")).count(), 1, "{said}");
+    }
+}

@@ -1,6 +1,8 @@
 //! A user's tables as one dataset.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
@@ -177,9 +179,15 @@ impl OwnData {
         Self { described: vec![described], tables: vec![table], unopened: Vec::new(), inputs, notes: Vec::new() }
     }
 
-    /// Prints the notes to standard error.
+    /// Prints the notes to standard error, each once in a process, since a study opens its data many times.
     pub fn noted(self) -> Self {
-        self.notes.iter().for_each(|note| eprintln!("note: {note}"));
+        static PRINTED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+        let mut printed = PRINTED.lock().unwrap_or_else(PoisonError::into_inner);
+        for note in &self.notes {
+            if printed.insert(note.clone()) {
+                eprintln!("note: {note}");
+            }
+        }
         self
     }
 
