@@ -31,6 +31,8 @@ pub fn commands<'a>(
 
 /// `None` for a table that is a single file.
 pub fn in_place(table: &Path, layout: &Layout) -> Result<Option<String>> {
+    // This drops the `./` of a path from a dataset file.
+    let table = &layoutbench_storage::absolute(table)?;
     let within_files = flags(layout).into_iter().filter_map(|(flag, value)| match flag {
         "format" | "table-format" | "partition-by" | "codec" | "bloom-filters" => None,
         "file-size" => Some(("target-size", value)),
@@ -72,4 +74,16 @@ pub fn flags(layout: &Layout) -> Vec<Flag> {
         ("bloom-filters", list(&layout.bloom_filters)),
     ];
     flags.into_iter().filter_map(|(flag, value)| Some((flag, value?))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_command_in_place_has_a_plain_path() {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("./src");
+        let command = in_place(&folder, &Layout::default()).unwrap().unwrap();
+        assert!(command.contains("/advise/src") && !command.contains("/./"), "{command}");
+    }
 }
