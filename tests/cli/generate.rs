@@ -30,6 +30,16 @@ fn mistakes_and_lack_of_room_end_with_status_2() {
 }
 
 #[test]
+fn an_error_about_a_key_is_about_the_chosen_tables() {
+    let sandbox = Sandbox::new();
+    let error = |table: &str| {
+        sandbox.expect(2, &["generate", "tpch", "--out", "data", "--tables", table, "--partition-by", "hour"]).stderr
+    };
+    assert_has(&error("orders"), &["`o_orderdate` holds days, so it has no hour"]);
+    assert_has(&error("nation"), &["`hour` applies to no chosen table"]);
+}
+
+#[test]
 fn a_killed_run_leaves_no_table_and_the_next_cleans_up() {
     let sandbox = Sandbox::new();
     let mut child =

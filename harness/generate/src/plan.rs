@@ -52,6 +52,7 @@ pub fn check_layout(source: &dyn Source, tables: &[String], layout: &Layout) -> 
     );
     log::check(layout)?;
     check_clustering(&layout.sort_by, &join_buckets(&layout.cluster_by), &layout.cluster_weights)?;
+    let chosen = select(source, tables)?;
     let lists = [
         ("partition_by", &layout.partition_by),
         ("sort_by", &layout.sort_by),
@@ -59,9 +60,9 @@ pub fn check_layout(source: &dyn Source, tables: &[String], layout: &Layout) -> 
         ("bloom_filters", &layout.bloom_filters),
     ];
     for (list, keys) in lists {
-        join_buckets(keys).iter().try_for_each(|key| check_key(key, source.tables())).context(list)?;
+        join_buckets(keys).iter().try_for_each(|key| check_key(key, &chosen, source.tables())).context(list)?;
     }
-    clock::check(layout, &select(source, tables)?).context("ingest")?;
+    clock::check(layout, &chosen).context("ingest")?;
     let resolve = |table: &SourceTable| {
         readable::check_columns(source, table)?;
         let plan = Plan::new(source, table, layout)?;
@@ -73,12 +74,22 @@ pub fn check_layout(source: &dyn Source, tables: &[String], layout: &Layout) -> 
         }
         Ok(plan.layout)
     };
-    select(source, tables)?.into_iter().map(resolve).collect()
+    chosen.into_iter().map(resolve).collect()
 }
 
-fn check_key(text: &str, tables: &[SourceTable]) -> Result<()> {
-    let keys: Vec<_> = tables.iter().map(|table| Key::resolve(text, table)).try_collect()?;
-    if keys.iter().any(Option::is_some) { Ok(()) } else { Err(Key::unknown(text, tables)) }
+/// A key must suit each `chosen` table that has its column. One that only others have is no mistake, if it suits one.
+fn check_key(text: &str, chosen: &[&SourceTable], all: &[SourceTable]) -> Result<()> {
+    for table in chosen {
+        Key::resolve(text, table)?;
+    }
+    if all.iter().any(|table| matches!(Key::resolve(text, table), Ok(Some(_)))) {
+        return Ok(());
+    }
+    for table in all {
+        Key::resolve(text, table)
+            .with_context(|| format!("`{text}` applies to no chosen table, and not to `{}` either", table.name))?;
+    }
+    Err(Key::unknown(text, all))
 }
 
 /// The tables of these names, each once, or all if there is no name.
