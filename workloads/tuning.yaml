@@ -19,8 +19,7 @@ engines:
     layouts: orc
     analyze: true
     variants: [default, no-runtime-filters, no-min-max, not-vectorized, reducers-not-vectorized, not-cost-based,
-               no-statistics, answers-from-scans, parallel-stages, compressed-map-output, compressed-output, map-reduce,
-               tez-containers, llap]
+               no-statistics, parallel-stages, compressed-map-output, compressed-output, map-reduce, tez-containers, llap]
 variants:
   default: {}
 
@@ -43,8 +42,8 @@ variants:
   no-codegen:        {settings: {spark.sql.codegen.wholeStage: false}}
 
   # The rest of Hive's classic list. Hive 3 removed hive.stats.fetch.partition.stats: it always fetches them.
+  # hive.compute.query.using.stats does nothing here: Hive answers from statistics only for managed tables.
   reducers-not-vectorized: {settings: {hive.vectorized.execution.reduce.enabled: false}}
-  answers-from-scans:      {settings: {hive.compute.query.using.stats: false}}   # matters only for managed `tables`
   parallel-stages:         {settings: {hive.exec.parallel: true}}   # on Tez, most queries are one stage
   compressed-map-output:   {settings: {mapreduce.map.output.compress: true}}
   compressed-output:       {settings: {hive.exec.compress.output: true}}

@@ -59,7 +59,7 @@ def test_the_counters_of_hive_vs_impala_show_dynamic_pruning(built_in):
 
 def test_each_variant_of_tuning_works(built_in):
     measured = built_in("tuning", "star/q08")
-    assert len(measured) == 14 and not failures(measured.values())
+    assert len(measured) == 13 and not failures(measured.values())
     # The counters are those of Tez.
     assert measured["map-reduce"]["files_read"] is None and measured["map-reduce"]["bytes_read"] is None
     assert measured["llap"]["bytes_read"] < measured["tez-containers"]["bytes_read"]
