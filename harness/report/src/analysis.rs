@@ -1,6 +1,8 @@
 //! What every topic starts from: the cells, the ranking, and comparisons that allow for their own number.
 
+use std::collections::HashMap;
 use std::num::NonZeroUsize;
+use std::sync::{Mutex, PoisonError};
 
 use itertools::Itertools;
 use layoutbench_document::chart::theme::{Color, color};
@@ -35,6 +37,8 @@ pub struct Analysis<'a> {
     by_query: Vec<Aggregate>,
     caches: Vec<CacheState>,
     labels: Vec<String>,
+    /// What [`Self::counted`] has found, by the address of the counter.
+    counted: Mutex<HashMap<usize, Vec<usize>>>,
 }
 
 /// What the samples confirm, whatever the workload asked for.
@@ -66,9 +70,9 @@ impl<'a> Analysis<'a> {
         let by_query = (0..record.queries.len()).map(alone).collect();
         let totals = comparisons.aggregate(&shared, Average::Total);
         let caches = configs.map(|config| CacheState::of(cells.of(config))).collect();
-        let labels = Vec::new();
+        let (labels, counted) = (Vec::new(), Mutex::default());
         let mut analysis =
-            Self { record, cells, shared, ranking, comparisons, totals, latencies, by_query, caches, labels };
+            Self { record, cells, shared, ranking, comparisons, totals, latencies, by_query, caches, labels, counted };
         analysis.labels = analysis.labels_among(&analysis.configs().collect_vec());
         analysis
     }
@@ -208,6 +212,11 @@ impl<'a> Analysis<'a> {
     /// The shared queries for which each configuration that gives this counter at all has it. Means are over these, so
     /// that they compare.
     pub fn counted(&self, counter: Counter) -> Vec<usize> {
+        let mut known = self.counted.lock().unwrap_or_else(PoisonError::into_inner);
+        known.entry(counter as usize).or_insert_with(|| self.find_counted(counter)).clone()
+    }
+
+    fn find_counted(&self, counter: Counter) -> Vec<usize> {
         let counting = self.ranking.iter().copied().filter(|&config| self.gives(config, counter)).collect_vec();
         let is_counted =
             |&query: &usize| counting.iter().all(|&config| counter(self.cells.get(config, query)).is_some());
