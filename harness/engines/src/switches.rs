@@ -49,21 +49,17 @@ impl Switches {
 
     /// The same for those of them that the engine can follow.
     pub fn choose_possible(&self, variant: &Variant) -> Vec<(&Settings, Value)> {
-        let possible = self.with(variant).into_iter().filter_map(|(_, rules, position)| {
-            let (key, value) = position?;
-            match rules.get(key).or(rules.get("any"))? {
-                Rule::Settings(settings) => Some((settings, value)),
-                Rule::Unsupported(_) => None,
-            }
+        let possible = self.rules_for(variant).into_iter().filter_map(|(_, rule, value)| match rule? {
+            Rule::Settings(settings) => Some((settings, value)),
+            Rule::Unsupported(_) => None,
         });
         possible.collect()
     }
 
     fn choose_or(&self, variant: &Variant, refusal_of_unlisted: Option<&str>) -> Result<Vec<(&Settings, Value)>> {
         let mut chosen = Vec::new();
-        for (name, rules, position) in self.with(variant) {
-            let Some((key, value)) = position else { continue };
-            let refusal = match rules.get(key).or(rules.get("any")) {
+        for (name, rule, value) in self.rules_for(variant) {
+            let refusal = match rule {
                 Some(Rule::Settings(settings)) => {
                     chosen.push((settings, value));
                     continue;
@@ -76,6 +72,15 @@ impl Switches {
             }
         }
         Ok(chosen)
+    }
+
+    /// The name, the rule if there is one, and the `value` of each switch that `variant` sets.
+    fn rules_for(&self, variant: &Variant) -> Vec<(&'static str, Option<&Rule>, Value)> {
+        let set = self.with(variant).into_iter().filter_map(|(name, rules, position)| {
+            let (key, value) = position?;
+            Some((name, rules.get(key).or(rules.get("any")), value))
+        });
+        set.collect()
     }
 
     /// Whether `variant` switches statistics, and the engine has no setting for that: only collecting them or not.
