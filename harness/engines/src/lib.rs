@@ -27,6 +27,6 @@ pub use launch::{Launch, Resolved, check, is_embedded, loads_rows, resolve, skip
 pub use program::{Listed, install, list};
 pub use python::DEFAULT as DEFAULT_PYTHON;
 pub use recorded::{masked, recorded};
-pub use share::{MEMORY_SHARE, Share};
+pub use share::{ENGINE_MEMORY_SHARE, Share, engine_memory};
 pub use store::Store;
 pub use tpcds::export_tpcds;

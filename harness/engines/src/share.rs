@@ -9,7 +9,7 @@ use layoutbench_storage::os;
 
 /// Of the machine's memory, or of a cgroup's. The rest is for what engines do not count, so that they spill before the
 /// kernel ends them.
-pub const MEMORY_SHARE: f64 = 0.75;
+pub const ENGINE_MEMORY_SHARE: f64 = 0.75;
 /// Machines of one kind report sizes that differ by less, and should give their engines the same settings.
 const MEMORY_STEP: u64 = 256 * MIB;
 
@@ -25,12 +25,17 @@ pub struct Share {
     pub memory_bytes: Option<u64>,
 }
 
+/// What an engine is told that it may use, where its machine or its cgroup has `whole_bytes`.
+pub fn engine_memory(whole_bytes: u64) -> ByteSize {
+    ByteSize((whole_bytes as f64 * ENGINE_MEMORY_SHARE) as u64)
+}
+
 /// The switches `threads` and `memory` of a local engine whose `variant` sets neither.
 pub(crate) fn defaults(variant: &Variant) -> Variant {
     let whole = variant.total_memory.map(|size| size.as_u64()).or(*MACHINE_MEMORY);
     Variant {
         threads: std::thread::available_parallelism().ok(),
-        memory: whole.map(|bytes| ByteSize((bytes as f64 * MEMORY_SHARE) as u64)),
+        memory: whole.map(engine_memory),
         ..Variant::default()
     }
 }

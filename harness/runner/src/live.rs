@@ -16,7 +16,7 @@ use crate::{Slot, Study};
 /// Each process has pipes and threads, and the first and the last turn of a larger group would lie too far apart.
 const MOST_ALIVE: usize = 32;
 /// Of the memory that is free at the start, engines and their cached files may plan on this share.
-const MEMORY_SHARE: f64 = 0.8;
+const FREE_MEMORY_SHARE: f64 = 0.8;
 /// An engine that has not run yet is taken to need this many times the most that another did.
 const UNKNOWN_APPETITE: u64 = 2;
 /// An engine that works this much between its turns, as a JVM's compiler and collector do, would disturb the others.
@@ -90,7 +90,7 @@ impl<'a> LiveEngines<'a> {
         };
         let lanes = configs.into_iter().map(lane).collect();
         let free = os::load::available_memory().into_iter().chain(os::cgroup::own_limit()).min();
-        let room = free.map_or(u64::MAX, |free| (free as f64 * MEMORY_SHARE) as u64);
+        let room = free.map_or(u64::MAX, |free| (free as f64 * FREE_MEMORY_SHARE) as u64);
         Self { studies, lanes, started: Instant::now(), room, is_strict: false, progress: None, told: HashSet::new() }
     }
 

@@ -7,7 +7,7 @@ use bytesize::ByteSize;
 pub use figures::{Ending, Kind, Sweep, Trial, sweeps};
 use indexmap::IndexMap;
 use itertools::Itertools;
-use layoutbench_engines::MEMORY_SHARE;
+use layoutbench_engines::engine_memory;
 use layoutbench_results::LayoutRecord;
 use layoutbench_session::cgroup::Cgroup;
 use layoutbench_spec::{Cache, EngineOptions, MemoryStudy, Variant, Workload};
@@ -60,7 +60,7 @@ fn add_limits(workload: &mut Workload, limits: &[u64], has_cgroup: bool) {
 
 /// The strictest kind of limit that the engine takes, with its name.
 fn limited(engine: &str, options: &EngineOptions, base: &Variant, bytes: u64, has_cgroup: bool) -> (String, Variant) {
-    let (whole, share) = (Some(ByteSize(bytes)), Some(ByteSize((bytes as f64 * MEMORY_SHARE) as u64)));
+    let (whole, share) = (Some(ByteSize(bytes)), Some(engine_memory(bytes)));
     let named =
         |kind, memory, total_memory| (format!("{bytes} B {kind}"), Variant { memory, total_memory, ..base.clone() });
     let is_supported = |(_, variant): &(String, Variant)| has_cgroup && launch(engine, options, variant).is_some();

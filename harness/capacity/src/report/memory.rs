@@ -57,7 +57,7 @@ fn explain(kind: Kind, no_cgroup: Option<&str>) -> String {
         Kind::Cgroup => format!(
             "A cgroup's limit counts the engine's processes and the page cache that they fill. An engine that has a \
              limit of its own is given {} of it, so that it can spill before the kernel ends it.",
-            percent(layoutbench_engines::MEMORY_SHARE)
+            percent(layoutbench_engines::ENGINE_MEMORY_SHARE)
         ),
         Kind::Engine => format!(
             "An engine's own limit counts only what the engine accounts for, and no page cache, so the process can \
