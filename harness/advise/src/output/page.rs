@@ -12,9 +12,8 @@ use crate::advice::{Advice, Change, TableAdvice};
 
 const METHOD: &str = "Layouts were predicted from a sample of the rows and the footers, and the best few were raced. The \
     race only picks a winner. The gain and its 95% intervals come from later pairs of processes, which ran the baseline \
-    and the winner in turns: for a log, on statements that the search had not seen, if it has any. \
-    Queries ran one at a time, and each \
-    answer had to equal the baseline's.";
+    and the winner in turns: for a log, on statements that the search had not seen, if it has any. Queries ran one at \
+    a time, and each answer had to equal the baseline's.";
 
 pub fn document(advice: &Advice) -> Document {
     let mut verdict = vec![Block::Findings(words::findings(advice))];
