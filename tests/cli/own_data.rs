@@ -1,5 +1,7 @@
 //! A user's own tables in `generate`, `sql` and `run`.
 
+use layoutbench_results::Status;
+
 use crate::support::{Sandbox, assert_has};
 
 fn shop() -> Sandbox {
@@ -66,11 +68,36 @@ fn existing_files_are_a_layout_if_they_have_the_datasets_rows() {
 }
 
 #[test]
+fn an_existing_layout_can_mix_file_formats_and_table_formats() {
+    let sandbox = Sandbox::new();
+    let tables = [
+        ("a", "--format=parquet"),
+        ("b", "--format=orc"),
+        ("c", "--table-format=delta"),
+        ("d", "--table-format=iceberg"),
+    ];
+    for (table, flag) in tables {
+        sandbox.write(&format!("{table}.csv"), "id\n1\n2\n");
+        sandbox.expect(0, &["generate", &format!("{table}.csv"), "--out", "lake", flag]);
+    }
+    sandbox.write("q.sql", "select count(*) from a, b, c, d");
+    workload(&sandbox, "lake", "{present: {existing: true}, flat: {}}");
+    let (run, _) = sandbox.run(0, "run");
+    assert!(run.samples.iter().all(|sample| sample.status == Status::Ok), "{:?}", run.samples);
+    assert_has(
+        &sandbox.read("run/report.md"),
+        &["Hive folders, Delta Lake, Iceberg, parquet and orc", "parquet snappy"],
+    );
+}
+
+#[test]
 fn a_period_without_a_date_column_is_told_to_name_one() {
     let sandbox = Sandbox::new();
     sandbox.write("trips.csv", "start,end\n2024-01-01,2024-01-02\n");
-    let error = sandbox.expect(2, &["generate", "trips.csv", "--out", "out", "--partition-by", "day"]).stderr;
-    assert_has(&error, &["write `day(COLUMN)`"]);
+    for key in ["day", "date"] {
+        let error = sandbox.expect(2, &["generate", "trips.csv", "--out", "out", "--partition-by", key]).stderr;
+        assert_has(&error, &["no table declares", "`day(COLUMN)`"]);
+    }
 }
 
 #[test]

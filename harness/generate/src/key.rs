@@ -71,6 +71,11 @@ impl Key {
         if !dated && GRAINS.iter().any(|(name, _)| *name == text) {
             return anyhow::anyhow!("no table declares the column that `{text}` is of: write `{text}(COLUMN)`");
         }
+        if !dated && text == "date" {
+            return anyhow::anyhow!(
+                "no table declares its `date` column: name each table's own, such as `day(COLUMN)`"
+            );
+        }
         let words = ["date"].into_iter().chain(GRAINS.map(|(name, _)| name)).filter(|_| dated);
         let columns = tables.iter().flat_map(|table| table.schema.fields()).map(|field| field.name().as_str());
         let argument =

@@ -109,5 +109,7 @@ fn table_record(manifest: &Manifest) -> TableRecord {
         bytes: manifest.bytes(),
         fingerprint: manifest.fingerprint.to_string(),
         converted_files: manifest.converted_files,
+        format: Some(manifest.layout.format),
+        table_format: Some(manifest.layout.table_format),
     }
 }

@@ -3,12 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use layoutbench_formats::Fingerprint;
 use layoutbench_import::{Dataset, ExistingTable};
-use layoutbench_spec::{Existing, Layout, Workload, WorkloadFile};
+use layoutbench_spec::{Existing, Format, Layout, Workload, WorkloadFile};
 use layoutbench_storage as storage;
 use layoutbench_tables::{Input, Manifest, Source, SourceTable};
 use xxhash_rust::xxh3::xxh3_64;
@@ -78,16 +78,11 @@ impl ExistingLayout {
         Ok(Self { inputs: tables.iter().map(ExistingTable::inputs).flatten_ok().try_collect()?, tables })
     }
 
+    /// Where the tables differ, these are the formats that ask most of an engine. Each table's record has its own.
     fn keys(&self) -> Result<Layout> {
         let tables: Vec<Layout> = self.tables.iter().map(ExistingTable::layout).try_collect()?;
-        let Ok(format) = tables.iter().map(|table| table.format).all_equal_value() else {
-            bail!("some of its tables are Parquet and some ORC, and a layout has one format")
-        };
-        let Ok(table_format) = tables.iter().map(|table| table.table_format).all_equal_value() else {
-            bail!(
-                "its tables are not all Hive folders, all Delta Lake or all Iceberg, and a layout has one table format; measure each kind in a workload of its own, with `tables`"
-            )
-        };
+        let format = Format::least_supported(tables.iter().map(|table| table.format));
+        let table_format = tables.iter().map(|table| table.table_format).find(|it| !it.is_hive()).unwrap_or_default();
         let codec = tables.iter().map(|table| table.codec).all_equal_value().ok().flatten();
         let partition_by = tables.into_iter().flat_map(|table| table.partition_by).unique().collect();
         Ok(Layout { format, table_format, codec, partition_by, ..Layout::default() })

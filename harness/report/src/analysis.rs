@@ -1,6 +1,7 @@
 //! What every topic starts from: the cells, the ranking, and comparisons that allow for their own number.
 
 use std::collections::HashMap;
+use std::hash::Hash;
 use std::num::NonZeroUsize;
 use std::sync::{Mutex, PoisonError};
 
@@ -12,7 +13,7 @@ use layoutbench_results::{
     Aggregate, Average, Cell, Cells, Comparisons, Config, Estimate, PART_RISK, RunRecord, Speedup, SummedRun,
     TableRecord, geometric_mean, mean,
 };
-use layoutbench_spec::{Layout, Variant};
+use layoutbench_spec::{Layout, TableFormat, Variant};
 
 /// A configuration that has a counter for no more than this share of the queries counts as not giving it.
 const LEAST_COUNTED: f64 = 0.5;
@@ -164,6 +165,25 @@ impl<'a> Analysis<'a> {
             storage: self.record.workload.storage(name).cloned(),
             ..own
         }
+    }
+
+    /// A layout's file formats, with the codec if all files have a known one: `parquet zstd`, or `parquet and orc`.
+    pub fn encoding(&self, name: &str) -> String {
+        let layout = self.layout(name);
+        let formats = self.of_tables(name, |table| table.format, layout.format).into_iter().sorted().join(" and ");
+        let is_known = layout.existing.is_none() || layout.codec.is_some();
+        if is_known { format!("{formats} {}", layout.codec()) } else { formats }
+    }
+
+    pub fn table_formats(&self, name: &str) -> Vec<TableFormat> {
+        self.of_tables(name, |table| table.table_format, self.layout(name).table_format)
+    }
+
+    /// The distinct values that a layout's tables have, or else the `declared` one.
+    fn of_tables<T: Copy + Eq + Hash>(&self, name: &str, value: fn(&TableRecord) -> Option<T>, declared: T) -> Vec<T> {
+        let tables = self.record.layouts.get(name).into_iter().flat_map(|layout| layout.tables.values());
+        let values = tables.filter_map(value).unique().collect_vec();
+        if values.is_empty() { vec![declared] } else { values }
     }
 
     /// How many commits wrote a layout, or the one that it consolidates.

@@ -26,15 +26,10 @@ pub fn topic(analysis: &Analysis) -> Topic {
     };
     let layouts = analysis.order().into_iter().filter_map(stored).unique_by(|stored| stored.layout);
     let layouts = layouts.sorted_by(|a, b| a.bytes.total_cmp(&b.bytes)).collect_vec();
-    if layouts.iter().map(|stored| encoding(analysis, stored)).all_equal() {
+    if layouts.iter().map(|stored| analysis.encoding(stored.layout)).all_equal() {
         return Topic::default();
     }
     Topic::new("formats", "Formats", vec![chart(analysis, &layouts)]).with([smallest(analysis, &layouts)])
-}
-
-fn encoding(analysis: &Analysis, stored: &Stored) -> String {
-    let layout = analysis.layout(stored.layout);
-    format!("{} {}", layout.format, layout.codec())
 }
 
 /// `layouts` has at least two, from small to large.
@@ -64,7 +59,7 @@ fn smallest(analysis: &Analysis, layouts: &[Stored]) -> (Weight, Finding) {
 
 fn chart(analysis: &Analysis, layouts: &[Stored]) -> Block {
     let row = |stored: &Stored| {
-        let (label, encoding) = (analysis.label(stored.config), encoding(analysis, stored));
+        let (label, encoding) = (analysis.label(stored.config), analysis.encoding(stored.layout));
         let says_it = encoding.split(' ').all(|word| label.to_lowercase().contains(word));
         let color = theme::color(analysis.layout(stored.layout).format as usize);
         Row { label: if says_it { label.into() } else { format!("{label} ({encoding})") }, color }

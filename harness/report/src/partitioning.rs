@@ -55,8 +55,8 @@ fn strength(contest: &Comparison) -> f64 {
 fn contest(analysis: &Analysis, engine: &str) -> Option<Comparison> {
     let layout = |config: usize| analysis.layout(&analysis.config(config).layout);
     let encoding = |config: usize| {
-        let (own, commits) = (layout(config), analysis.commits(&analysis.config(config).layout));
-        (own.format, own.codec(), own.table_format, commits, own.storage)
+        let name = &analysis.config(config).layout;
+        (analysis.encoding(name), analysis.table_formats(name), analysis.commits(name), layout(config).storage)
     };
     let (flat, partitioned): (Vec<_>, Vec<_>) =
         analysis.ranking_on(engine).partition(|&config| layout(config).partition_by.is_empty());

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use layoutbench_document::notes::{machine, tpc_notice};
 use layoutbench_document::{Block, Column, Entry, Section, Table};
 use layoutbench_results::{ConfigRecord, SMALLEST_DIFFERENCE};
+use layoutbench_spec::TableFormat;
 use layoutbench_spec::format::{bytes, count, counted, percent, seconds};
 
 use crate::analysis::{Analysis, CacheState, Counter};
@@ -134,13 +135,11 @@ fn layouts(analysis: &Analysis) -> Table {
         let spec = analysis.layout(layout);
         let mut keys = keys(&spec);
         keys.retain(|key, _| !["format", "codec", "table_format"].contains(&key.as_str()));
-        // Existing files can have several codecs, or one that layouts lack.
-        let is_known = spec.existing.is_none() || spec.codec.is_some();
         let converted =
             analysis.stored(layout, |table| table.converted_files.unwrap_or(0)).filter(|files| *files > 0.0);
-        let mut encoding = if is_known { format!("{} {}", spec.format, spec.codec()) } else { spec.format.to_string() };
-        if !spec.table_format.is_hive() {
-            encoding = format!("{}, {encoding}", spec.table_format.title());
+        let (mut encoding, table_formats) = (analysis.encoding(layout), analysis.table_formats(layout));
+        if table_formats != [TableFormat::Hive] {
+            encoding = format!("{}, {encoding}", table_formats.iter().map(|format| format.title()).join(", "));
         }
         vec![
             Entry::new(layout),

@@ -4,7 +4,7 @@ use std::fmt;
 
 use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
-use layoutbench_spec::{Query, ResultVersion, StorageProfile, Workload};
+use layoutbench_spec::{Format, Query, ResultVersion, StorageProfile, TableFormat, Workload};
 use serde::{Deserialize, Serialize};
 
 /// The version of `run.json` and of the `samples.jsonl` beside it.
@@ -109,6 +109,11 @@ pub struct TableRecord {
     /// How many files of an existing layout are read from copies, because engines would misread the user's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub converted_files: Option<u64>,
+    /// The tables of an existing layout can differ in these two. `None` stands for those of the layout.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub format: Option<Format>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub table_format: Option<TableFormat>,
 }
 
 /// The job that made a layout from another.

@@ -144,6 +144,11 @@ pub enum Format {
 }
 
 impl Format {
+    /// The one of `formats` that decides whether an engine can read them all. Every engine reads Parquet.
+    pub fn least_supported(formats: impl IntoIterator<Item = Self>) -> Self {
+        formats.into_iter().find(|format| *format != Self::Parquet).unwrap_or(Self::Parquet)
+    }
+
     /// The format's name in a sentence.
     pub fn title(self) -> &'static str {
         match self {

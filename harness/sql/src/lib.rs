@@ -16,12 +16,14 @@ use anyhow::{Context, Result, anyhow, bail};
 use arrow::array::RecordBatch;
 use itertools::Itertools;
 use layoutbench_answers::as_arrow;
-use layoutbench_engines::{Launch, Resolved, Store};
+use layoutbench_engines::{Launch, Resolved, Store, resolve};
 use layoutbench_formats::checked::Unreadable;
 use layoutbench_import::{Dataset, Readers};
 use layoutbench_protocol::{Engine, ListedFile, without_panic};
 use layoutbench_session::{Fault, Session, interrupt};
-use layoutbench_spec::{Catalog, EngineOptions, Variant, check_query, fold_script, possible_tables, stack_bytes_for};
+use layoutbench_spec::{
+    Catalog, EngineOptions, Format, Variant, check_query, fold_script, possible_tables, stack_bytes_for,
+};
 use print::Printer;
 pub use print::Style;
 
@@ -55,16 +57,12 @@ pub fn query_folder<E: Engine>(
     let Some(first) = tables.first() else { bail!("{} holds no Parquet or ORC table", folder.display()) };
     let store = Store::of(&first.location, layoutbench_storage::environment("AWS_"));
     let table_formats = tables.iter().map(|table| table.table_format).collect_vec();
-    let variant = Variant::default();
-    let resolve =
-        |format| match layoutbench_engines::resolve(engine, options, &variant, format, &table_formats, &store)? {
-            Resolved::Launch(launch) => Ok(launch),
-            Resolved::Unsupported(reason) => bail!(reason),
-        };
-    if let Some(other) = tables.iter().find(|table| table.format != first.format) {
-        resolve(other.format)?;
-    }
-    let (launch, mut printer) = (resolve(first.format)?, Printer::new(style, out));
+    let format = Format::least_supported(tables.iter().map(|table| table.format));
+    let launch = match resolve(engine, options, &Variant::default(), format, &table_formats, &store)? {
+        Resolved::Launch(launch) => launch,
+        Resolved::Unsupported(reason) => bail!(reason),
+    };
+    let mut printer = Printer::new(style, out);
     let mut catalog = Catalog::new(tables.iter().map(|table| table.name.clone()));
     let sql = &catalog.localize(sql, launch.dialect(), "the statement").map_err(rejected)?;
     let outcome = if is_embedded {

@@ -18,7 +18,7 @@ fn run(queries: &[&str]) -> Run {
         partitions: 1,
         bytes: 1_000_000,
         fingerprint: "f".into(),
-        converted_files: None,
+        ..TableRecord::default()
     };
     let mut run = Run::default();
     let (mut layout, mut engine) = (LayoutRecord::default(), ConfigRecord { config, ..ConfigRecord::default() });

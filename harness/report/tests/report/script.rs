@@ -74,7 +74,7 @@ impl Script {
                 partitions,
                 bytes: 8_000_000,
                 fingerprint: "same".into(),
-                converted_files: None,
+                ..TableRecord::default()
             };
             let tables = [("events".into(), table)].into();
             run.record.layouts.insert(

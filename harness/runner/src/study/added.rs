@@ -33,9 +33,7 @@ impl Study {
             "`{}` loads the rows into tables of its own, so no layout of files matters to it: choose another engine",
             config.engine
         );
-        // Every engine reads the default format, so a table in another decides whether one can run the layout.
-        let mut formats = manifests.iter().map(|manifest| manifest.layout.format);
-        layout.format = formats.find(|format| *format != Format::default()).unwrap_or(layout.format);
+        layout.format = Format::least_supported(manifests.iter().map(|manifest| manifest.layout.format));
         workload.layouts.insert(config.layout.clone(), layout.clone());
         let data =
             LayoutData::new(std::path::absolute(folder)?, manifests, &layout)?.served_as(workload, name, true)?;
