@@ -158,6 +158,16 @@ fn bytes_are_predicted_and_the_command_in_place_leaves_a_table_that_its_writer_c
     assert_has(&counts, &["300000,3"]);
     let first = ["sql", "it's mine", "select max(shop) from t where day = 1 and file_row_index() < 2000", "--csv"];
     assert_has(&sandbox.expect(0, &first).stdout, &["\n0"]);
+
+    // The nightly script sorts the day that came in two files, and leaves the others alone.
+    let files = |day| fs::read_dir(sandbox.path(&format!("it's mine/t/day={day}"))).unwrap().map(|file| file.unwrap());
+    let written = || files(0).map(|file| (file.path(), file.metadata().unwrap().modified().unwrap())).collect_vec();
+    let (before, arrived) = (written(), sandbox.path("it's mine/t/day=2"));
+    fs::copy(arrived.join("part-00000.parquet"), arrived.join("part-00001.parquet")).unwrap();
+    run_in_shell(&serde_json::json!([format!(". {}", sandbox.path("out/nightly.sh").display())]));
+    assert_eq!((written(), files(2).count()), (before, 1));
+    let first = ["sql", "it's mine", "select max(shop) from t where day = 2 and file_row_index() < 4000", "--csv"];
+    assert_has(&sandbox.expect(0, &first).stdout, &["\n0"]);
 }
 
 #[test]

@@ -28,6 +28,8 @@ pub struct Advice {
     pub commands: Vec<String>,
     /// The same for the tables where they lie.
     pub in_place_commands: Vec<String>,
+    /// They give that layout to the small files that arrive later, and leave the others alone.
+    pub nightly_commands: Vec<String>,
     #[serde(flatten)]
     pub goal: Goal,
     /// Of the race's winner, confirmed or not. `None` if no layout beat the baseline in the race.

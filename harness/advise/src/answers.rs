@@ -38,8 +38,11 @@ pub fn find(
         if let (Some(trial), Some(files)) = (&own.chosen, files) {
             let columns = files.columns.iter().map(|column| column.name.clone()).collect_vec();
             own.statements = statements(&own.name, &files.table.root.to_string_lossy(), &columns, &trial.layout);
-            if !own.refuses_commits {
-                advice.in_place_commands.extend(in_place(&files.table.root, &trial.layout)?);
+            if !own.refuses_commits
+                && let Some(commands) = in_place(&files.table.root, &trial.layout)?
+            {
+                advice.in_place_commands.push(commands.once);
+                advice.nightly_commands.push(commands.nightly);
             }
         }
         own.whole_budget_seconds = own.part.map(|_| rounded_up(table.subject.whole_budget()).as_secs_f64());

@@ -29,10 +29,21 @@ pub fn commands<'a>(
     tables.iter().filter_map(flags_of).unique().map(command).collect()
 }
 
+/// The commands that give a table a layout where it lies.
+pub struct InPlace {
+    /// Rewrites every file.
+    pub once: String,
+    /// Merges the small files that have arrived since.
+    pub nightly: String,
+}
+
 /// `None` for a table that is a single file.
-pub fn in_place(table: &Path, layout: &Layout) -> Result<Option<String>> {
+pub fn in_place(table: &Path, layout: &Layout) -> Result<Option<InPlace>> {
     // This drops the `./` of a path from a dataset file.
     let table = &layoutbench_storage::absolute(table)?;
+    if layoutbench_storage::is_file(table)? {
+        return Ok(None);
+    }
     let within_files = flags(layout).into_iter().filter_map(|(flag, value)| match flag {
         "format" | "table-format" | "partition-by" | "codec" | "bloom-filters" => None,
         "file-size" => Some(("target-size", value)),
@@ -41,8 +52,11 @@ pub fn in_place(table: &Path, layout: &Layout) -> Result<Option<String>> {
     // Without these two, the files would keep what they have.
     let flags =
         within_files.chain([("codec", layout.codec().to_string()), ("bloom-filters", layout.bloom_filters.join(","))]);
-    let command = || line(&["consolidate", &table.to_string_lossy(), "--rewrite-all"], flags);
-    (!layoutbench_storage::is_file(table)?).then(command).transpose()
+    let table = table.to_string_lossy();
+    Ok(Some(InPlace {
+        once: line(&["consolidate", &table, "--rewrite-all"], flags.clone())?,
+        nightly: line(&["consolidate", &table], flags)?,
+    }))
 }
 
 fn line(start: &[&str], flags: impl Iterator<Item = Flag>) -> Result<String> {
@@ -83,7 +97,7 @@ mod tests {
     #[test]
     fn the_command_in_place_has_a_plain_path() {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("./src");
-        let command = in_place(&folder, &Layout::default()).unwrap().unwrap();
+        let command = in_place(&folder, &Layout::default()).unwrap().unwrap().once;
         assert!(command.contains("/advise/src") && !command.contains("/./"), "{command}");
     }
 }

@@ -8,7 +8,7 @@ use crate::advice::{Advice, TableAdvice, Verdict};
 /// Each introduction with its lines.
 pub fn shell(advice: &Advice) -> Vec<(String, String)> {
     let in_place = "To apply it in place, run this, which is also apply.sh beside the report. The table's writers go on \
-                    as they are. Later, run it on each new partition with --partition:";
+                    as they are. Later, nightly.sh merges their new small files into this layout:";
     let second = "For the second answer, run this instead, and change the writers before they add files:";
     let all = [
         (in_place.to_owned(), &advice.in_place_commands[..]),
@@ -18,16 +18,20 @@ pub fn shell(advice: &Advice) -> Vec<(String, String)> {
     all.into_iter().filter(|(_, lines)| !lines.is_empty()).map(|(words, lines)| (words, lines.join("\n"))).collect()
 }
 
-/// A shell script that applies the advice in place, and passes its arguments on to each command.
-pub fn script(advice: &Advice) -> String {
-    let mut lines: Vec<_> = advice.in_place_commands.iter().map(|command| format!("{command} \"$@\"")).collect();
+/// The shell scripts, by their file names. They pass their arguments on to each command.
+pub fn scripts(advice: &Advice) -> [(&'static str, String); 2] {
+    [
+        ("apply.sh", script("Rewrites the tables in place, as advised", &advice.in_place_commands)),
+        ("nightly.sh", script("Merges new small files into the advised layout", &advice.nightly_commands)),
+    ]
+}
+
+fn script(purpose: &str, commands: &[String]) -> String {
+    let mut lines: Vec<_> = commands.iter().map(|command| format!("{command} \"$@\"")).collect();
     if lines.is_empty() {
         lines.push("echo 'The advice changes no table in place.'".into());
     }
-    format!(
-        "#!/bin/sh\n# Applies the advice in place. Pass --dry-run to see the plan, or --partition for new data.\nset -e\n{}\n",
-        lines.join("\n")
-    )
+    format!("#!/bin/sh\n# {purpose}. Pass --dry-run to see the plan.\nset -e\n{}\n", lines.join("\n"))
 }
 
 fn before_copy(advice: &Advice) -> String {

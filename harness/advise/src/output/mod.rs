@@ -16,7 +16,6 @@ use layoutbench_results::replace_file;
 use crate::Advice;
 
 const STEM: &str = "advice";
-const SCRIPT: &str = "apply.sh";
 /// The queries that a terminal shows.
 const SHOWN: usize = 25;
 
@@ -25,11 +24,13 @@ impl Advice {
         Ok(serde_json::to_string_pretty(self)?)
     }
 
-    /// Writes the HTML, Markdown and JSON files and the script, and gives the path of the first.
+    /// Writes the HTML, Markdown and JSON files and the scripts, and gives the path of the first.
     pub fn write(&self, folder: &Path) -> Result<PathBuf> {
         let path = |extension| folder.join(STEM).with_extension(extension);
         replace_file(&path("json"), |file| Ok(writeln!(file, "{}", self.json()?)?))?;
-        replace_file(&folder.join(SCRIPT), |file| Ok(write!(file, "{}", commands::script(self))?))?;
+        for (name, script) in commands::scripts(self) {
+            replace_file(&folder.join(name), |file| Ok(write!(file, "{script}")?))?;
+        }
         page::document(self).write(folder, STEM)?;
         Ok(path("html"))
     }
