@@ -11,6 +11,8 @@ use crate::side::Side;
 
 /// A trend must be this sure.
 const TREND_RISK: f64 = 0.005;
+/// Steps are certain if they are this many times as likely as a line, beyond the luck of choosing their runs.
+const STEP_ODDS: f64 = 20.0;
 /// A run is left out if the machine itself was this much slower or faster than usual.
 const UNUSUAL_SPEED: f64 = 1.25;
 
@@ -32,8 +34,6 @@ pub struct Trend {
     pub ratio: Option<f64>,
     pub low: Option<f64>,
     pub high: Option<f64>,
-    /// The time has changed for certain, and along a line rather than in steps.
-    pub is_gradual: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -50,6 +50,10 @@ pub struct Series {
     /// One for each run: `None` where the query has no time, or none that compares with the last run's.
     pub seconds: Vec<Option<f64>>,
     pub steps: Vec<Step>,
+    /// The time has changed for certain, and along a line rather than in steps.
+    pub is_gradual: bool,
+    /// A line describes the times nearly as well as the steps, so their runs may not be to blame.
+    pub may_be_gradual: bool,
 }
 
 impl History {
@@ -105,12 +109,8 @@ impl Trend {
         let [earlier, later] = halves.map(|half| Estimate::of_logarithms(half.iter().copied()));
         let ratio = later.zip(earlier).map(|(later, earlier)| later.over(&earlier));
         let interval = ratio.and_then(|ratio| Some(ratio.within(ratio.margin(TREND_RISK / among as f64)?)));
-        let mut suite = Series::new(config, "", &levels, rules, among);
-        let is_gradual = !suite.steps.is_empty() && is_nearer_a_line(&levels, &suite.steps);
-        suite.steps.retain(|_| !is_gradual);
         Self {
-            suite,
-            is_gradual,
+            suite: Series::new(config, "", &levels, rules, among),
             ratio: ratio.map(|ratio| ratio.value()),
             low: interval.map(|interval| interval.low),
             high: interval.map(|interval| interval.high),
@@ -118,8 +118,8 @@ impl Trend {
     }
 }
 
-/// Whether a straight line describes the levels better than those between `steps` do.
-fn is_nearer_a_line(levels: &[Option<Estimate>], steps: &[Step]) -> bool {
+/// How many times as likely the levels are if they move at `steps` as if they follow a straight line.
+fn odds_against_a_line(levels: &[Option<Estimate>], steps: &[Step]) -> f64 {
     let points = levels.iter().zip(0..).filter_map(|(level, run)| Some((run, level.as_ref()?.logarithm())));
     let points = points.collect_vec();
     let centred = |values: Vec<f64>| {
@@ -133,21 +133,35 @@ fn is_nearer_a_line(levels: &[Option<Estimate>], steps: &[Step]) -> bool {
     let stretches = points.chunk_by(|_, &(next, _)| steps.iter().all(|step| step.run != next));
     let off_the_steps =
         stretches.flat_map(|points| centred(points.iter().map(|point| point.1).collect())).collect_vec();
-    off_the_line < product(&off_the_steps, &off_the_steps)
+    (off_the_line.max(0.0) / product(&off_the_steps, &off_the_steps)).powf(points.len() as f64 / 2.0)
 }
 
 impl Series {
     fn new(config: &Config, query: &str, levels: &[Option<Estimate>], rules: &Rules, among: usize) -> Self {
         let (positions, known): (Vec<usize>, Vec<Estimate>) =
             levels.iter().enumerate().filter_map(|(run, level)| Some((run, (*level)?))).unzip();
+        let steps = steps(&known, rules, among).into_iter().map(|step| Step { run: positions[step.run], ..step });
+        let steps = steps.collect_vec();
+        let odds = (!steps.is_empty()).then(|| odds_against_a_line(levels, &steps));
+        let is_gradual = odds.is_some_and(|odds| odds < 1.0);
+        let choices = (known.len() as f64).powi(steps.len() as i32);
         Self {
             config: config.clone(),
             query: query.to_owned(),
             seconds: levels.iter().map(|level| level.map(|level| level.value())).collect(),
-            steps: steps(&known, rules, among)
-                .into_iter()
-                .map(|step| Step { run: positions[step.run], ..step })
-                .collect(),
+            steps: if is_gradual { Vec::new() } else { steps },
+            is_gradual,
+            may_be_gradual: !is_gradual && odds.is_some_and(|odds| odds < STEP_ODDS * choices),
         }
+    }
+
+    pub fn has_changed(&self) -> bool {
+        self.is_gradual || !self.steps.is_empty()
+    }
+
+    /// The first time and the last.
+    pub fn ends(&self) -> Option<(f64, f64)> {
+        let mut times = self.seconds.iter().flatten();
+        Some((*times.next()?, *times.next_back()?))
     }
 }

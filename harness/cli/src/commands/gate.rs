@@ -13,8 +13,8 @@ use crate::{Ending, progress, signals};
 
 /// Measure a candidate beside a base, and fail if it regresses
 ///
-/// The exit status is 1 for a slowdown, a wrong answer, a new failure or lost pruning, and 2 when the budget ends before
-/// a slowdown is ruled out.
+/// The exit status is 1 for a slowdown, stalls, a slower start, more memory, a wrong answer, a new failure or lost
+/// pruning. It is 2 when the budget ends before a slowdown is ruled out.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   layoutbench gate builds.yaml --base main --candidate branch

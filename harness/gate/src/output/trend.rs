@@ -22,7 +22,7 @@ pub fn sentence(comparison: &Comparison) -> Option<String> {
         Some(format!("{}{place}", movement(history, trend, comparison.rules.threshold)?))
     });
     let moves = list(moves, LISTED);
-    let changed = history.series.iter().filter(|series| !series.steps.is_empty()).count();
+    let changed = history.series.iter().filter(|series| series.has_changed()).count();
     Some(match (moves.is_empty(), changed) {
         (false, _) => format!("Over {runs}, the suite's time {moves}."),
         (true, _) => {
@@ -35,8 +35,8 @@ pub fn sentence(comparison: &Comparison) -> Option<String> {
 }
 
 fn span(trend: &Trend) -> Option<String> {
-    let mut times = trend.suite.seconds.iter().flatten();
-    Some(format!("from {} to {}", seconds(*times.next()?), seconds(*times.next_back()?)))
+    let (first, last) = trend.suite.ends()?;
+    Some(format!("from {} to {}", seconds(first), seconds(last)))
 }
 
 fn movement(history: &History, trend: &Trend, threshold: f64) -> Option<String> {
@@ -45,9 +45,13 @@ fn movement(history: &History, trend: &Trend, threshold: f64) -> Option<String> 
         let step = |step: &Step| {
             format!("{} at {} ({})", verb(step.ratio), name(&history.runs[step.run].name), change(step.ratio))
         };
-        return Some(list(trend.suite.steps.iter().map(step), LISTED));
+        let steps = list(trend.suite.steps.iter().map(step), LISTED);
+        if trend.suite.may_be_gradual {
+            return Some(format!("went {}: it changed gradually, or it {steps}", span(trend)?));
+        }
+        return Some(steps);
     }
     let ratio = trend.ratio?;
-    let is_proven = trend.is_gradual || trend.low? > 1.0 || trend.high? < 1.0;
+    let is_proven = trend.suite.is_gradual || trend.low? > 1.0 || trend.high? < 1.0;
     (is_proven && ratio.ln().abs() > threshold.ln_1p()).then_some(format!("{} gradually {}", verb(ratio), span(trend)?))
 }

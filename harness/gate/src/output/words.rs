@@ -7,7 +7,7 @@ use layoutbench_results::Config;
 use layoutbench_results::change::{Change, Design};
 use layoutbench_spec::format::{self, counted};
 
-use crate::{Comparison, Conclusion, Row, Suite, Verdict};
+use crate::{Comparison, Conclusion, Row, Series, Suite, Verdict};
 
 pub fn headline(comparison: &Comparison) -> String {
     let (base, candidate) = (name(&comparison.base), name(&comparison.candidate));
@@ -48,13 +48,20 @@ fn ruled_out(comparison: &Comparison) -> Option<String> {
 }
 
 fn advice(comparison: &Comparison) -> Option<String> {
-    let is_noisy = comparison.rows().any(|(_, row)| row.open && row.verdict == Verdict::Undecided);
+    let open = comparison.rows().map(|(_, row)| row).filter(|row| row.open && row.verdict == Verdict::Undecided);
+    let open = open.collect_vec();
+    let needs_only_samples = open.iter().all(|row| row.change.is_none_or(|change| change.processes_needed.is_some()));
     match (comparison.budget_needed_seconds, comparison.rules.design) {
         (Some(seconds), _) => {
             let budget = name(&format!("--budget {}m", (seconds / 60.0).ceil()));
             Some(format!("It would take about {budget}, a quieter machine, or a coarser {}.", name("--resolution")))
         }
-        (None, Design::Fixed { .. }) if is_noisy => {
+        (None, Design::Fixed { .. }) if !needs_only_samples => Some(format!(
+            "Stored runs cannot settle it: use {}, or a coarser {}.",
+            name("layoutbench gate"),
+            name("--resolution")
+        )),
+        (None, Design::Fixed { .. }) if !open.is_empty() => {
             Some(format!("Give the runs a longer {}, or use {}.", name("--budget"), name("layoutbench gate")))
         }
         _ => None,
@@ -165,14 +172,22 @@ fn tone(verdict: Verdict) -> Tone {
     }
 }
 
-/// Where the history changed, the latest first, if it did.
+/// Where the history changed, if it did: the gradual changes, and then the steps from the latest back.
 pub fn steps(comparison: &Comparison) -> Option<Table> {
     let history = comparison.history.as_ref()?;
-    let steps = history.series.iter().flat_map(|series| series.steps.iter().map(move |step| (series, step)));
-    let rows = steps.sorted_by_key(|(_, step)| std::cmp::Reverse(step.run)).map(|(series, step)| {
-        let names = [&history.runs[step.run].name, &series.query, &series.config.to_string()].map(|text| name(text));
-        names.into_iter().chain([change(step.ratio)]).map(Entry::new).collect()
+    let row = |when: String, series: &Series, ratio: f64| {
+        [when, name(&series.query), name(&series.config.to_string()), change(ratio)].map(Entry::new).to_vec()
+    };
+    let gradual = history.series.iter().filter(|series| series.is_gradual).filter_map(|series| {
+        let (first, last) = series.ends()?;
+        Some(row("gradually".into(), series, last / first))
     });
+    let steps = history.series.iter().flat_map(|series| series.steps.iter().map(move |step| (series, step)));
+    let steps = steps.sorted_by_key(|(_, step)| std::cmp::Reverse(step.run)).map(|(series, step)| {
+        let doubt = if series.may_be_gradual { ", or gradually" } else { "" };
+        row(format!("{}{doubt}", name(&history.runs[step.run].name)), series, step.ratio)
+    });
+    let rows = gradual.chain(steps);
     let columns =
         ["Changed in run", "Query", "Configuration"].map(Column::text).into_iter().chain([Column::number("Change")]);
     Some(Table::new(columns, rows)).filter(|table| !table.rows.is_empty())
