@@ -3,6 +3,7 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
 
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
@@ -22,8 +23,8 @@ use crate::shard::Shard;
 const PARTIAL: &str = ".layoutbench-partial";
 /// In a folder of tables. It stays, since a shard may be about to lock it.
 const SHARDS_LOCK: &str = ".layoutbench-lock";
-/// How many folders are taken away before their files are deleted.
-const BATCH: usize = 4096;
+/// The most folders that one thread deletes in a row.
+const BIN_SIZE: usize = 64;
 
 /// A locked folder on disk, with a hidden one on the same file system to work in.
 pub struct Workspace {
@@ -137,35 +138,43 @@ impl Workspace {
     }
 
     /// Each folder leaves in one rename, so that no reader finds half of it.
+    ///
+    /// They go into many bins, because the kernel deletes the entries of one folder one after another.
     pub(super) fn remove(
         &self,
         folders: &[PathBuf],
         kept: &Path,
         mut removed: impl FnMut(usize) -> Result<()>,
     ) -> Result<()> {
-        let staging = self.staging()?;
-        for (start, batch) in (0..).step_by(BATCH).zip(folders.chunks(BATCH)) {
-            let mut bins = Vec::new();
-            for (index, folder) in (start..).zip(batch) {
+        let (staging, deleters) = (self.staging()?, deleters()?);
+        let bin_size = (folders.len() / deleters.current_num_threads()).clamp(1, BIN_SIZE);
+        let (sender, deletions) = mpsc::channel();
+        deleters.in_place_scope(move |scope| {
+            for (start, batch) in (0..).step_by(bin_size).zip(folders.chunks(bin_size)) {
                 // No draft has a hidden name.
-                let bin = staging.join(format!(".{index}"));
-                let renamed = unless_gone(os::rename_new(folder, &bin));
-                if renamed.with_context(|| format!("cannot remove {}", folder.display()))?.is_some() {
-                    bins.push(bin);
+                let bin = staging.join(format!(".{start}"));
+                fs::create_dir(&bin).with_context(|| format!("cannot create {}", bin.display()))?;
+                for (index, folder) in (start..).zip(batch) {
+                    self.take_out(folder, &bin.join(index.to_string()), kept)?;
+                    removed(index)?;
                 }
-                removed(index)?;
-                // A parent that still holds something refuses to go.
-                let mut parents =
-                    folder.ancestors().skip(1).take_while(|parent| *parent != kept && *parent != self.root);
-                let _ = parents.try_for_each(fs::remove_dir);
+                let sender = sender.clone();
+                scope.spawn(move |_| {
+                    let deleted = fs::remove_dir_all(&bin).with_context(|| format!("cannot delete {}", bin.display()));
+                    sender.send(deleted).expect("the receiver outlives the scope");
+                });
             }
-            let delete =
-                |bin: &PathBuf| fs::remove_dir_all(bin).with_context(|| format!("cannot delete {}", bin.display()));
-            match &bins[..] {
-                [] | [_] => bins.iter().try_for_each(delete)?,
-                _ => deleters()?.install(|| bins.par_iter().try_for_each(delete))?,
-            }
-        }
+            anyhow::Ok(())
+        })?;
+        deletions.into_iter().collect()
+    }
+
+    /// Moves `folder` away, and removes the folders below `kept` that this leaves empty.
+    fn take_out(&self, folder: &Path, to: &Path, kept: &Path) -> Result<()> {
+        unless_gone(os::rename_new(folder, to)).with_context(|| format!("cannot remove {}", folder.display()))?;
+        // A parent that still holds something refuses to go.
+        let mut parents = folder.ancestors().skip(1).take_while(|parent| *parent != kept && *parent != self.root);
+        let _ = parents.try_for_each(fs::remove_dir);
         Ok(())
     }
 
