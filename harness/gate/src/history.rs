@@ -2,8 +2,8 @@
 
 use chrono::{DateTime, Utc};
 use itertools::Itertools;
-use layoutbench_results::change::{Rules, Step, steps};
-use layoutbench_results::{Average, Config, Estimate, Measure, mean, median};
+use layoutbench_results::change::{Course, Rules, course};
+use layoutbench_results::{Average, Config, Estimate, Measure, median};
 use serde::Serialize;
 
 use crate::StoredRun;
@@ -11,8 +11,6 @@ use crate::side::Side;
 
 /// A trend must be this sure.
 const TREND_RISK: f64 = 0.005;
-/// Steps are certain if they are this many times as likely as a line, beyond the luck of choosing their runs.
-const STEP_ODDS: f64 = 20.0;
 /// A run is left out if the machine itself was this much slower or faster than usual.
 const UNUSUAL_SPEED: f64 = 1.25;
 
@@ -30,7 +28,7 @@ pub struct History {
 pub struct Trend {
     #[serde(flatten)]
     pub suite: Series,
-    /// The later half of the runs over the earlier half, with its interval. A slow drift shows here, and as no step.
+    /// The later half of the runs over the earlier half, with its interval. It shows a drift too slow for the course.
     pub ratio: Option<f64>,
     pub low: Option<f64>,
     pub high: Option<f64>,
@@ -49,11 +47,8 @@ pub struct Series {
     pub query: String,
     /// One for each run: `None` where the query has no time, or none that compares with the last run's.
     pub seconds: Vec<Option<f64>>,
-    pub steps: Vec<Step>,
-    /// The time has changed for certain, and along a line rather than in steps.
-    pub is_gradual: bool,
-    /// A line describes the times nearly as well as the steps, so their runs may not be to blame.
-    pub may_be_gradual: bool,
+    #[serde(flatten)]
+    pub course: Course,
 }
 
 impl History {
@@ -118,50 +113,18 @@ impl Trend {
     }
 }
 
-/// How many times as likely the levels are if they move at `steps` as if they follow a straight line.
-fn odds_against_a_line(levels: &[Option<Estimate>], steps: &[Step]) -> f64 {
-    let points = levels.iter().zip(0..).filter_map(|(level, run)| Some((run, level.as_ref()?.logarithm())));
-    let points = points.collect_vec();
-    let centred = |values: Vec<f64>| {
-        let centre = mean(values.iter().copied()).unwrap_or_default();
-        values.into_iter().map(move |value| value - centre).collect_vec()
-    };
-    let product = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
-    let (runs, times) = points.iter().map(|&(run, time)| (run as f64, time)).unzip();
-    let (runs, times) = (centred(runs), centred(times));
-    let off_the_line = product(&times, &times) - product(&runs, &times).powi(2) / product(&runs, &runs);
-    let stretches = points.chunk_by(|_, &(next, _)| steps.iter().all(|step| step.run != next));
-    let off_the_steps =
-        stretches.flat_map(|points| centred(points.iter().map(|point| point.1).collect())).collect_vec();
-    (off_the_line.max(0.0) / product(&off_the_steps, &off_the_steps)).powf(points.len() as f64 / 2.0)
-}
-
 impl Series {
     fn new(config: &Config, query: &str, levels: &[Option<Estimate>], rules: &Rules, among: usize) -> Self {
         let (positions, known): (Vec<usize>, Vec<Estimate>) =
             levels.iter().enumerate().filter_map(|(run, level)| Some((run, (*level)?))).unzip();
-        let steps = steps(&known, rules, among).into_iter().map(|step| Step { run: positions[step.run], ..step });
-        let steps = steps.collect_vec();
-        let odds = (!steps.is_empty()).then(|| odds_against_a_line(levels, &steps));
-        let is_gradual = odds.is_some_and(|odds| odds < 1.0);
-        let choices = (known.len() as f64).powi(steps.len() as i32);
-        Self {
-            config: config.clone(),
-            query: query.to_owned(),
-            seconds: levels.iter().map(|level| level.map(|level| level.value())).collect(),
-            steps: if is_gradual { Vec::new() } else { steps },
-            is_gradual,
-            may_be_gradual: !is_gradual && odds.is_some_and(|odds| odds < STEP_ODDS * choices),
-        }
+        let mut course = course(&known, rules, among);
+        course.steps.iter_mut().for_each(|step| step.run = positions[step.run]);
+        let seconds = levels.iter().map(|level| level.map(|level| level.value())).collect();
+        Self { config: config.clone(), query: query.to_owned(), seconds, course }
     }
 
-    pub fn has_changed(&self) -> bool {
-        self.is_gradual || !self.steps.is_empty()
-    }
-
-    /// The first time and the last.
-    pub fn ends(&self) -> Option<(f64, f64)> {
-        let mut times = self.seconds.iter().flatten();
-        Some((*times.next()?, *times.next_back()?))
+    /// How many steps it has, and one more for a drift.
+    pub fn changes(&self) -> usize {
+        self.course.steps.len() + usize::from(self.course.drift.is_some())
     }
 }

@@ -47,7 +47,7 @@ pub fn history(subject: String, configurations: &[&Series], index: usize) -> Cha
     let point =
         |series: &Series, run: usize| Some(Point { x: (run + 1) as f64, y: series.seconds[run]?, interval: None });
     let line = |(index, series): (usize, &&Series)| {
-        let gap = |run| series.steps.iter().any(|step| step.run == run).then_some(None);
+        let gap = |run| series.course.steps.iter().any(|step| step.run == run).then_some(None);
         let points = (0..series.seconds.len()).flat_map(|run| gap(run).into_iter().chain([point(series, run)]));
         Line {
             label: series.config.to_string(),
@@ -57,7 +57,7 @@ pub fn history(subject: String, configurations: &[&Series], index: usize) -> Cha
         }
     };
     let mut lines: Vec<Line> = configurations.iter().enumerate().map(line).collect();
-    let steps = configurations.iter().flat_map(|series| series.steps.iter().map(|step| point(series, step.run)));
+    let steps = configurations.iter().flat_map(|series| series.course.steps.iter().map(|step| point(series, step.run)));
     let points: Vec<_> = steps.flat_map(|point| [point, None]).collect();
     if !points.is_empty() {
         lines.push(Line { label: "first run after a change".into(), color: INK, pattern: DIAMOND, points });

@@ -87,8 +87,7 @@ fn history(history: &History) -> Vec<Block> {
     let by_query = history.series.iter().into_group_map_by(|series| &series.query);
     let timed = history.series.iter().filter(|series| series.seconds.iter().any(Option::is_some));
     for (query, index) in timed.map(|series| &series.query).unique().zip(1..) {
-        let steps: usize =
-            by_query[query].iter().map(|series| series.steps.len() + usize::from(series.is_gradual)).sum();
+        let steps: usize = by_query[query].iter().map(|series| series.changes()).sum();
         blocks.push(Block::Details(Details {
             id: None,
             summary: format!("{}: {}", name(query), counted(steps, "change")),

@@ -1,7 +1,7 @@
 //! What a history shows as a whole. It leads every output.
 
 use layoutbench_document::name;
-use layoutbench_results::change::Step;
+use layoutbench_results::change::{Course, Step};
 use layoutbench_spec::format::{counted, list, seconds};
 
 use super::words::change;
@@ -22,7 +22,7 @@ pub fn sentence(comparison: &Comparison) -> Option<String> {
         Some(format!("{}{place}", movement(history, trend, comparison.rules.threshold)?))
     });
     let moves = list(moves, LISTED);
-    let changed = history.series.iter().filter(|series| series.has_changed()).count();
+    let changed = history.series.iter().filter(|series| series.changes() > 0).count();
     Some(match (moves.is_empty(), changed) {
         (false, _) => format!("Over {runs}, the suite's time {moves}."),
         (true, _) => {
@@ -35,23 +35,22 @@ pub fn sentence(comparison: &Comparison) -> Option<String> {
 }
 
 fn span(trend: &Trend) -> Option<String> {
-    let (first, last) = trend.suite.ends()?;
-    Some(format!("from {} to {}", seconds(first), seconds(last)))
+    let mut times = trend.suite.seconds.iter().flatten();
+    Some(format!("from {} to {}", seconds(*times.next()?), seconds(*times.next_back()?)))
 }
 
 fn movement(history: &History, trend: &Trend, threshold: f64) -> Option<String> {
     let verb = |ratio: f64| if ratio > 1.0 { "rose" } else { "fell" };
-    if !trend.suite.steps.is_empty() {
+    let Course { steps, drift } = &trend.suite.course;
+    if !steps.is_empty() {
         let step = |step: &Step| {
-            format!("{} at {} ({})", verb(step.ratio), name(&history.runs[step.run].name), change(step.ratio))
+            let doubt = if step.may_be_drift { "gradually or " } else { "" };
+            format!("{} {doubt}at {} ({})", verb(step.ratio), name(&history.runs[step.run].name), change(step.ratio))
         };
-        let steps = list(trend.suite.steps.iter().map(step), LISTED);
-        if trend.suite.may_be_gradual {
-            return Some(format!("went {}: it changed gradually, or it {steps}", span(trend)?));
-        }
-        return Some(steps);
+        let drift = drift.map(|ratio| format!("{} gradually ({})", verb(ratio), change(ratio)));
+        return Some(list(drift.into_iter().chain(steps.iter().map(step)), LISTED));
     }
-    let ratio = trend.ratio?;
-    let is_proven = trend.suite.is_gradual || trend.low? > 1.0 || trend.high? < 1.0;
+    let ratio = drift.or(trend.ratio)?;
+    let is_proven = drift.is_some() || trend.low? > 1.0 || trend.high? < 1.0;
     (is_proven && ratio.ln().abs() > threshold.ln_1p()).then_some(format!("{} gradually {}", verb(ratio), span(trend)?))
 }

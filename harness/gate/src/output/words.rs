@@ -178,13 +178,11 @@ pub fn steps(comparison: &Comparison) -> Option<Table> {
     let row = |when: String, series: &Series, ratio: f64| {
         [when, name(&series.query), name(&series.config.to_string()), change(ratio)].map(Entry::new).to_vec()
     };
-    let gradual = history.series.iter().filter(|series| series.is_gradual).filter_map(|series| {
-        let (first, last) = series.ends()?;
-        Some(row("gradually".into(), series, last / first))
-    });
-    let steps = history.series.iter().flat_map(|series| series.steps.iter().map(move |step| (series, step)));
+    let gradual =
+        history.series.iter().filter_map(|series| Some(row("gradually".into(), series, series.course.drift?)));
+    let steps = history.series.iter().flat_map(|series| series.course.steps.iter().map(move |step| (series, step)));
     let steps = steps.sorted_by_key(|(_, step)| std::cmp::Reverse(step.run)).map(|(series, step)| {
-        let doubt = if series.may_be_gradual { ", or gradually" } else { "" };
+        let doubt = if step.may_be_drift { ", or gradually" } else { "" };
         row(format!("{}{doubt}", name(&history.runs[step.run].name)), series, step.ratio)
     });
     let rows = gradual.chain(steps);

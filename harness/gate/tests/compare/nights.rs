@@ -61,10 +61,12 @@ fn a_history_tells_a_step_from_a_drift() {
         (&[1.0, 1.0, 1.0, 1.5, 1.0, 1.0, 1.0], "rose at `day4` (+50.0%) and fell at `day5`"),
         (&drift, "rose gradually from 100 ms to 200 ms"),
         // A steady rise, in which the fourth night was unlucky.
+        (&[1.0, 1.02, 1.1, 1.46, 1.4, 1.37, 1.38, 1.52, 1.47, 1.7], "rose gradually"),
         (
-            &[1.0, 1.02, 1.1, 1.46, 1.4, 1.37, 1.38, 1.52, 1.47, 1.7],
-            "went from 100 ms to 170 ms: it changed gradually, or it rose at `day4`",
+            &[1.0, 1.05, 1.1, 1.16, 1.22, 1.28, 1.34, 1.41, 1.48, 1.55, 1.63, 2.4],
+            "gradually (+71.2%) and rose at `day12`",
         ),
+        (&[1.0, 1.0, 1.0, 1.0, 1.0, 1.12, 1.12, 1.12, 1.12, 1.12], "rose gradually or at `day6` (+12.0%)"),
         (&[1.0, 1.4, 2.0], "no trend is proven in the suite's time, which went from 100 ms to 200 ms"),
     ] {
         assert!(lead(factors).contains(sentence), "{}", lead(factors));

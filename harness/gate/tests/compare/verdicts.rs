@@ -129,7 +129,8 @@ fn a_history_marks_the_run_that_changed_and_skips_other_machines() {
     let comparison = compared(runs);
     assert_eq!(comparison.verdict, Conclusion::Pass);
     let series = comparison.history.unwrap().series;
-    let steps: Vec<Vec<_>> = series.iter().map(|series| series.steps.iter().map(|step| step.run).collect()).collect();
+    let steps: Vec<Vec<_>> =
+        series.iter().map(|series| series.course.steps.iter().map(|step| step.run).collect()).collect();
     assert_eq!(steps, [vec![], vec![6], vec![], vec![]]);
     assert_eq!(series[0].seconds[2], None);
 }

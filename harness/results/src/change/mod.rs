@@ -1,7 +1,7 @@
 //! Whether a candidate differs from a base, with the error rate controlled over a whole suite.
 
+mod course;
 mod rules;
-mod steps;
 
+pub use course::{Course, Step, course};
 pub use rules::{Change, Decision, Design, Growth, MIN_PAIRS, Rules, Scope};
-pub use steps::{Step, steps};
