@@ -5,6 +5,9 @@ import sys
 
 from engine_fixtures import ROOT
 
+# The commit of the last release.
+RELEASE = "beceb77"
+
 
 def make_packages(folder):
     """Packs the binary under test."""

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 from engine_fixtures import ROOT
+from packages import RELEASE
 from pages import run_page
 
-RELEASE = "beceb77"
 GUIDES = ["choose-engine-and-format", "fix-small-files", "gate-a-pull-request", "plan-for-growth"]
 
 
