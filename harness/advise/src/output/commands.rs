@@ -27,11 +27,12 @@ pub fn scripts(advice: &Advice) -> [(&'static str, String); 2] {
 }
 
 fn script(purpose: &str, commands: &[String]) -> String {
-    let mut lines: Vec<_> = commands.iter().map(|command| format!("{command} \"$@\"")).collect();
+    let mut lines: Vec<_> = commands.iter().map(|command| format!("{command} \"$@\" || status=$?")).collect();
     if lines.is_empty() {
         lines.push("echo 'The advice changes no table in place.'".into());
     }
-    format!("#!/bin/sh\n# {purpose}. Pass --dry-run to see the plan.\nset -e\n{}\n", lines.join("\n"))
+    let start = "# A table that fails does not hold up the others.\ntrap 'exit 130' INT TERM\nstatus=0";
+    format!("#!/bin/sh\n# {purpose}. Pass --dry-run to see the plan.\n{start}\n{}\nexit $status\n", lines.join("\n"))
 }
 
 fn before_copy(advice: &Advice) -> String {
