@@ -107,6 +107,6 @@ pub fn check_creatable(folder: &Path) -> Result<()> {
 }
 
 /// A deletion mostly waits, on a network file system or a disk that discards freed blocks, so many overlap well.
-pub fn deleters() -> Result<ThreadPool> {
-    ThreadPoolBuilder::new().num_threads(48).build().context("cannot start threads")
+pub fn deleters(folders: usize) -> Result<ThreadPool> {
+    ThreadPoolBuilder::new().num_threads(folders.clamp(1, 48)).build().context("cannot start threads")
 }

@@ -52,7 +52,8 @@ pub(super) fn finish(slots: &mut [Slot]) -> Result<Vec<bool>> {
     let merged =
         slots.par_iter_mut().map(|slot| slot.settle().with_context(|| context(slot))).collect::<Result<_>>()?;
     os::sync_all(&slots.iter().flat_map(Slot::settled_paths).collect::<Vec<_>>()).context("cannot flush the change")?;
-    deleters()?.install(|| slots.par_iter_mut().try_for_each(|slot| slot.clear().with_context(|| context(slot))))?;
+    deleters(slots.len())?
+        .install(|| slots.par_iter_mut().try_for_each(|slot| slot.clear().with_context(|| context(slot))))?;
     Ok(merged)
 }
 

@@ -146,11 +146,12 @@ impl Workspace {
         kept: &Path,
         mut removed: impl FnMut(usize) -> Result<()>,
     ) -> Result<()> {
-        let (staging, deleters) = (self.staging()?, deleters()?);
+        let (staging, deleters) = (self.staging()?, deleters(folders.len())?);
         let bin_size = (folders.len() / deleters.current_num_threads()).clamp(1, BIN_SIZE);
         let (sender, deletions) = mpsc::channel();
-        deleters.in_place_scope(move |scope| {
+        deleters.in_place_scope(|scope| {
             for (start, batch) in (0..).step_by(bin_size).zip(folders.chunks(bin_size)) {
+                deletions.try_iter().collect::<Result<()>>()?;
                 // No draft has a hidden name.
                 let bin = staging.join(format!(".{start}"));
                 fs::create_dir(&bin).with_context(|| format!("cannot create {}", bin.display()))?;
@@ -166,7 +167,7 @@ impl Workspace {
             }
             anyhow::Ok(())
         })?;
-        deletions.into_iter().collect()
+        deletions.try_iter().collect()
     }
 
     /// Moves `folder` away, and removes the folders below `kept` that this leaves empty.
