@@ -86,7 +86,7 @@ fn an_existing_layout_can_mix_file_formats_and_table_formats() {
     assert!(run.samples.iter().all(|sample| sample.status == Status::Ok), "{:?}", run.samples);
     assert_has(
         &sandbox.read("run/report.md"),
-        &["Hive folders, Delta Lake, Iceberg, parquet and orc", "parquet snappy"],
+        &["Hive folders + Delta Lake + Iceberg, parquet + orc", "parquet snappy"],
     );
 }
 

@@ -78,7 +78,7 @@ impl ExistingLayout {
         Ok(Self { inputs: tables.iter().map(ExistingTable::inputs).flatten_ok().try_collect()?, tables })
     }
 
-    /// Where the tables differ, these are the formats that ask most of an engine. Each table's record has its own.
+    /// Where the tables differ, the first formats that are not the defaults stand for all. Each table's record has its own.
     fn keys(&self) -> Result<Layout> {
         let tables: Vec<Layout> = self.tables.iter().map(ExistingTable::layout).try_collect()?;
         let format = Format::least_supported(tables.iter().map(|table| table.format));

@@ -167,10 +167,10 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    /// A layout's file formats, with the codec if all files have a known one: `parquet zstd`, or `parquet and orc`.
+    /// A layout's file formats, with the codec if all files have a known one: `parquet zstd`, or `parquet + orc`.
     pub fn encoding(&self, name: &str) -> String {
         let layout = self.layout(name);
-        let formats = self.of_tables(name, |table| table.format, layout.format).into_iter().sorted().join(" and ");
+        let formats = self.of_tables(name, |table| table.format, layout.format).into_iter().sorted().join(" + ");
         let is_known = layout.existing.is_none() || layout.codec.is_some();
         if is_known { format!("{formats} {}", layout.codec()) } else { formats }
     }

@@ -139,7 +139,7 @@ fn layouts(analysis: &Analysis) -> Table {
             analysis.stored(layout, |table| table.converted_files.unwrap_or(0)).filter(|files| *files > 0.0);
         let (mut encoding, table_formats) = (analysis.encoding(layout), analysis.table_formats(layout));
         if table_formats != [TableFormat::Hive] {
-            encoding = format!("{}, {encoding}", table_formats.iter().map(|format| format.title()).join(", "));
+            encoding = format!("{}, {encoding}", table_formats.iter().map(|format| format.title()).join(" + "));
         }
         vec![
             Entry::new(layout),

@@ -149,7 +149,7 @@ fn finding(page: &mut Page, config: &Config, steps: &Steps, settings: &LoadStudy
     let mut evidence = Vec::from_iter(bounds("Plan by the rate where requests wait for no other".into(), &rate));
     evidence.extend(bounds(format!("Plan by users where each waits for an answer and {}", pause(settings)), &users));
     if !rate.open.is_empty() || !users.open.is_empty() {
-        evidence.push(format!("A load so near the target takes longer to decide: raise {}.", name("duration")));
+        evidence.push(format!("Such steps need more requests: measure again with a longer {}.", name("duration")));
     }
     evidence.extend(disturbance(steps));
     let alone = steps.iter().find(|figures| figures.step.load == Load::Users(1) && figures.failed == 0);
