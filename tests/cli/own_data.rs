@@ -91,6 +91,20 @@ fn an_existing_layout_can_mix_file_formats_and_table_formats() {
 }
 
 #[test]
+fn a_generated_table_is_the_same_data_after_it_is_consolidated() {
+    let sandbox = Sandbox::new();
+    let layout = ["--partition-by", "date", "--files-per-partition", "2"];
+    sandbox.expect(0, &[&["generate", "events", "--scale", "0.0001", "--out", "mine"], &layout[..]].concat());
+    sandbox.write("q.sql", "select count(*) from events");
+    workload(&sandbox, "mine", "{present: {existing: true}}");
+    let events = |out| sandbox.run(0, out).0.record.layouts["present"].tables["events"].clone();
+    let before = events("before");
+    sandbox.expect(0, &["consolidate", "mine/events"]);
+    let after = events("after");
+    assert_eq!((before.files, after.files, after.fingerprint), (60, 30, before.fingerprint));
+}
+
+#[test]
 fn a_period_without_a_date_column_is_told_to_name_one() {
     let sandbox = Sandbox::new();
     sandbox.write("trips.csv", "start,end\n2024-01-01,2024-01-02\n");

@@ -54,11 +54,17 @@ pub fn snapshot(table: Table, options: &Options) -> Result<Snapshot> {
         let listed = manifest.files.iter().map(|file| table.root.join(&file.path));
         listed.sorted().eq(table.paths().sorted())
     };
-    // Files that came later can have other types.
-    let Some(manifest) = generated(&table)?.filter(is_listed) else {
-        return Snapshot::of(table, &options.declarations());
-    };
-    Ok(Snapshot::of_manifest(table, manifest))
+    match generated(&table)? {
+        Some(manifest) if is_listed(&manifest) => Ok(Snapshot::of_manifest(table, manifest)),
+        // Files that came later can have other types. The columns keep their order, on which the fingerprint depends.
+        manifest => {
+            let mut snapshot = Snapshot::of(table, &options.declarations())?;
+            let first = manifest.map(|manifest| manifest.columns).unwrap_or_default();
+            let place = |name: &str| first.iter().position(|column| column.name == name).unwrap_or(first.len());
+            snapshot.columns.sort_by_key(|column| place(&column.name));
+            Ok(snapshot)
+        }
+    }
 }
 
 impl Columnar {
