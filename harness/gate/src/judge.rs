@@ -162,7 +162,11 @@ fn add_growth(row: &mut Row, grown: &Grown) {
 fn remedy(row: &Row, design: Design) -> String {
     let unit = if design == Design::Sequential { "pairs of processes" } else { "rounds in each run" };
     let Some(change) = row.change else { return format!("Needs about {MIN_PAIRS} {unit}, or more.") };
-    let opening = if row.open { "Needs" } else { "Perhaps faster; to tell takes" };
+    let opening = if row.open {
+        "Needs"
+    } else {
+        "A slowdown as large as the resolution is ruled out, with 95% confidence. Perhaps faster; to tell takes"
+    };
     match change.processes_needed {
         Some(needed) => {
             format!("{opening} about {} {unit}, and has {}.", format::count(needed.into()), change.processes)
