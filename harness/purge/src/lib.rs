@@ -120,7 +120,8 @@ impl Purge {
         self.expired.is_empty()
     }
 
-    /// Deletes the partitions, and reports the statement that drops each from a metastore as soon as it is gone.
+    /// Deletes the partitions, and reports the statement that drops each from a metastore just before it goes. After a
+    /// kill the next run repeats a statement, where the other order would lose one.
     pub fn delete(
         &self,
         table_name: Option<&str>,

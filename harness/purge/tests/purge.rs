@@ -58,6 +58,14 @@ fn only_days_that_are_wholly_too_old_go() {
 }
 
 #[test]
+fn no_partition_goes_without_its_statement() {
+    let fixture = Fixture::with(&["day=2001-01-01/a.parquet"]);
+    let plan = Purge::plan(&fixture.path(""), parse_age("1y").unwrap(), None).unwrap();
+    assert!(plan.delete(None, &ProgressBar::hidden(), |_| anyhow::bail!("the pipe is closed")).is_err());
+    assert_eq!(fixture.files(), ["day=2001-01-01/a.parquet"]);
+}
+
+#[test]
 fn statements_name_every_key_and_empty_parents_go() {
     let fixture = Fixture::with(&["r=d%27or%5C/year=2001/month=2/a.parquet", "r=eu/year=2001/month=2/a.parquet"]);
     let statements = purge(&fixture, "r=d%27or%5C", "1y").unwrap();

@@ -144,7 +144,7 @@ impl Workspace {
         &self,
         folders: &[PathBuf],
         kept: &Path,
-        mut removed: impl FnMut(usize) -> Result<()>,
+        mut announce: impl FnMut(usize) -> Result<()>,
     ) -> Result<()> {
         let (staging, deleters) = (self.staging()?, deleters(folders.len())?);
         let bin_size = (folders.len() / deleters.current_num_threads()).clamp(1, BIN_SIZE);
@@ -156,8 +156,8 @@ impl Workspace {
                 let bin = staging.join(format!(".{start}"));
                 fs::create_dir(&bin).with_context(|| format!("cannot create {}", bin.display()))?;
                 for (index, folder) in (start..).zip(batch) {
+                    announce(index)?;
                     self.take_out(folder, &bin.join(index.to_string()), kept)?;
-                    removed(index)?;
                 }
                 let sender = sender.clone();
                 scope.spawn(move |_| {

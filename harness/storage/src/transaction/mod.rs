@@ -136,12 +136,12 @@ impl Transaction {
         matches!(self.0, Backend::Disk(_))
     }
 
-    /// Deletes folders, and those above them that this leaves empty, short of `kept`. `removed` gets the position of
-    /// each as soon as it is gone. After a kill, a store may still have a part of one.
-    pub fn remove(&self, folders: &[PathBuf], kept: &Path, removed: impl FnMut(usize) -> Result<()>) -> Result<()> {
+    /// Deletes folders, and those above them that this leaves empty, short of `kept`. `announce` gets the position of
+    /// each just before it goes, so that none goes unannounced. After a kill, a store may still have a part of one.
+    pub fn remove(&self, folders: &[PathBuf], kept: &Path, announce: impl FnMut(usize) -> Result<()>) -> Result<()> {
         match &self.0 {
-            Backend::Disk(disk) => disk.remove(folders, kept, removed),
-            Backend::Store(store) => store.remove(folders, kept, removed),
+            Backend::Disk(disk) => disk.remove(folders, kept, announce),
+            Backend::Store(store) => store.remove(folders, kept, announce),
         }
     }
 

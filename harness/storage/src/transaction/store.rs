@@ -201,7 +201,7 @@ impl WorkFolder {
         &self,
         folders: &[PathBuf],
         kept: &Path,
-        mut removed: impl FnMut(usize) -> Result<()>,
+        mut announce: impl FnMut(usize) -> Result<()>,
     ) -> Result<()> {
         let is_users = |folder: &PathBuf| !folder.iter().any(|name| name == WORK_FOLDER);
         let users: Vec<_> = folders.iter().filter(|folder| is_users(folder)).cloned().collect();
@@ -219,13 +219,10 @@ impl WorkFolder {
             anyhow::Ok(())
         };
         for (start, round) in (0..).step_by(REQUESTS).zip(folders.chunks(REQUESTS)) {
-            let results: Vec<_> = concurrently(root, || round.par_iter().map(remove).collect());
-            let mut outcome = Ok(());
-            for (index, result) in (start..).zip(results) {
-                let result = result.with_context(|| format!("cannot remove {}", folders[index].display()));
-                outcome = outcome.and(result.and_then(|()| removed(index)));
-            }
-            outcome?;
+            (start..start + round.len()).try_for_each(&mut announce)?;
+            let remove =
+                |folder: &PathBuf| remove(folder).with_context(|| format!("cannot remove {}", folder.display()));
+            concurrently(root, || round.par_iter().try_for_each(remove))?;
         }
         Ok(())
     }
