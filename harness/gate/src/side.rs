@@ -146,7 +146,13 @@ impl<'a> Side<'a> {
             ));
         }
         if self.config.layout == candidate.config.layout && self.layout() != candidate.layout() {
-            notes.push(format!("The layout {} is defined differently.", name(&self.config.layout)));
+            // The keys of an existing layout are those that its files show.
+            let change = if candidate.layout().is_some_and(|it| it.existing.is_some()) {
+                "has other files"
+            } else {
+                "is defined differently"
+            };
+            notes.push(format!("The layout {} {change}.", name(&self.config.layout)));
         }
         for layout in [self, candidate].into_iter().filter(|side| side.is_simulated()).map(|side| &side.config.layout) {
             notes.push(format!("Times on {} are simulated: a model of a store delayed the reads.", name(layout)));

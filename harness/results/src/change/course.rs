@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use itertools::{Itertools, chain};
 use serde::Serialize;
-use statrs::distribution::{ContinuousCDF, Normal};
+use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
 use super::Rules;
 use super::rules::FALSE_ALARMS;
@@ -34,8 +34,7 @@ pub fn course(runs: &[Estimate], rules: &Rules, among: usize) -> Course {
         return Course::default();
     }
     let levels: Vec<f64> = runs.iter().map(Estimate::logarithm).collect();
-    let chances = (among * levels.len()) as f64;
-    let bar = Normal::standard().inverse_cdf(1.0 - FALSE_ALARMS / 2.0 / chances) * noise(runs, rules);
+    let bar = bar(runs, rules, FALSE_ALARMS / 2.0 / (among * runs.len()) as f64);
 
     // A drift also looks like a staircase, so each stair must show that a slope does not explain it.
     let stairs = starts_of_levels(&levels, bar);
@@ -49,7 +48,9 @@ pub fn course(runs: &[Estimate], rules: &Rules, among: usize) -> Course {
     let level = |runs: Range<usize>| mean(runs.map(|run| levels[run] - slope * run as f64)).unwrap_or_default();
     let steps = stretches(starts, levels.len()).tuple_windows().map(|(before, after)| Step {
         run: after.start,
-        may_be_drift: !jumps.contains(&after.start),
+        // A drift can also begin or end midway, so the two stretches are tried alone too.
+        may_be_drift: !jumps.contains(&after.start)
+            || beyond_a_slope(&levels[before.start..after.end], vec![before.len()], bar).is_empty(),
         ratio: (level(after) - level(before)).exp(),
     });
     let matters = |ratio: f64| ratio.ln().abs() > rules.threshold.ln_1p();
@@ -111,8 +112,10 @@ impl Fit {
     }
 }
 
-/// The standard deviation of a run's level: the most that any of three sources suggests.
-fn noise(runs: &[Estimate], rules: &Rules) -> f64 {
+/// How far noise moves a run's level, but for `risk`: the most that the runs' scatter, or their errors and the drift, allow.
+fn bar(runs: &[Estimate], rules: &Rules, risk: f64) -> f64 {
+    /// With fewer degrees of freedom, a short history could show no step of any size.
+    const LEAST_FREEDOM: usize = 6;
     /// The median and the 95% bound of the distance between two normal values, in standard deviations.
     const MEDIAN_DISTANCE: f64 = 0.954;
     const BOUND: f64 = 2.772;
@@ -121,7 +124,10 @@ fn noise(runs: &[Estimate], rules: &Rules) -> f64 {
     distances.sort_by(f64::total_cmp);
     let between_runs = distances[(distances.len() - 1) / 2] / MEDIAN_DISTANCE;
     let within_runs = mean(runs.iter().filter_map(Estimate::error).map(|error| error * error)).unwrap_or(0.0).sqrt();
-    between_runs.max(within_runs.hypot(rules.drift() / BOUND))
+    // The scatter is itself estimated from few runs.
+    let student = StudentsT::new(0.0, 1.0, distances.len().max(LEAST_FREEDOM) as f64).expect("the freedom is positive");
+    let expected = Normal::standard().inverse_cdf(1.0 - risk) * within_runs.hypot(rules.drift() / BOUND);
+    expected.max(student.inverse_cdf(1.0 - risk) * between_runs)
 }
 
 /// The stretch that differs most from the rest, if it clears `bar`.
@@ -147,6 +153,9 @@ fn outlying_stretch(levels: &[f64], bar: f64) -> Option<(usize, usize)> {
 
 #[cfg(test)]
 mod tests {
+    use rand::{RngExt, SeedableRng};
+    use rand_pcg::Pcg64;
+
     use super::*;
     use crate::change::Design;
 
@@ -171,6 +180,20 @@ mod tests {
             assert_eq!(found.collect_vec(), if at > 0 { vec![(at, jump, false)] } else { vec![] });
             assert!((drift.unwrap() - 1.05_f64.powi(19)).abs() < 0.01, "{drift:?}");
         }
+    }
+
+    #[test]
+    fn a_drift_that_begins_midway_blames_no_run() {
+        let Course { steps, drift } = course_of((0..20).map(|run: i32| 1.05_f64.powi((run - 10).max(0)).ln()));
+        assert!(drift.is_some() || !steps.is_empty());
+        assert!(steps.iter().all(|step| step.may_be_drift), "{steps:?}");
+    }
+
+    #[test]
+    fn noise_beyond_the_allowed_drift_rarely_makes_a_change() {
+        let (mut random, noise) = (Pcg64::seed_from_u64(1), Normal::new(0.0, 0.1).unwrap());
+        let mut has_changes = || course_of((0..10).map(|_| noise.inverse_cdf(random.random()))) != Course::default();
+        assert!((0..1000).filter(|_| has_changes()).count() < 30);
     }
 
     #[test]
