@@ -30,6 +30,8 @@ pub struct Advice {
     pub in_place_commands: Vec<String>,
     /// They give that layout to the small files that arrive later, and leave the others alone.
     pub nightly_commands: Vec<String>,
+    /// The tables that have a chosen layout, and no such commands.
+    pub not_in_place: Vec<String>,
     #[serde(flatten)]
     pub goal: Goal,
     /// Of the race's winner, confirmed or not. `None` if no layout beat the baseline in the race.

@@ -35,15 +35,19 @@ pub fn find(
     for (position, table) in tables {
         let own = &mut advice.tables[*position];
         let files = search.bench.study.plan().source().stored(&own.name);
+        let mut applied = None;
         if let (Some(trial), Some(files)) = (&own.chosen, files) {
             let columns = files.columns.iter().map(|column| column.name.clone()).collect_vec();
             own.statements = statements(&own.name, &files.table.root.to_string_lossy(), &columns, &trial.layout);
-            if !own.refuses_commits
-                && let Some(commands) = in_place(&files.table.root, &trial.layout)?
-            {
-                advice.in_place_commands.push(commands.once);
-                advice.nightly_commands.push(commands.nightly);
+            if !own.refuses_commits {
+                applied = in_place(&files.table.root, &trial.layout)?;
             }
+        }
+        if let Some(commands) = applied {
+            advice.in_place_commands.push(commands.once);
+            advice.nightly_commands.push(commands.nightly);
+        } else if own.chosen.is_some() {
+            advice.not_in_place.push(own.name.clone());
         }
         own.whole_budget_seconds = own.part.map(|_| rounded_up(table.subject.whole_budget()).as_secs_f64());
     }

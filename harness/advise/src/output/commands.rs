@@ -1,5 +1,7 @@
 //! What to run, with the words that introduce it.
 
+use anyhow::{Context, Result};
+use itertools::Itertools;
 use layoutbench_document::{Block, name};
 
 use super::words::names;
@@ -11,26 +13,43 @@ pub fn shell(advice: &Advice) -> Vec<(String, String)> {
                     as they are. Later, nightly.sh merges their new small files into this layout:";
     let second = "For the second answer, run this instead, and change the writers before they add files:";
     let all = [
-        (in_place.to_owned(), &advice.in_place_commands[..]),
+        (left_out(advice).into_iter().chain([in_place.to_owned()]).join(" "), &advice.in_place_commands[..]),
         (before_copy(advice), &advice.commands),
         (second.to_owned(), advice.repartitioning.as_ref().map_or(&[], |it| &it.commands)),
     ];
     all.into_iter().filter(|(_, lines)| !lines.is_empty()).map(|(words, lines)| (words, lines.join("\n"))).collect()
 }
 
-/// The shell scripts, by their file names. They pass their arguments on to each command.
-pub fn scripts(advice: &Advice) -> [(&'static str, String); 2] {
-    [
-        ("apply.sh", script("Rewrites the tables in place, as advised", &advice.in_place_commands)),
-        ("nightly.sh", script("Merges new small files into the advised layout", &advice.nightly_commands)),
-    ]
+/// Says which tables the commands in place cannot change.
+fn left_out(advice: &Advice) -> Option<String> {
+    (!advice.not_in_place.is_empty()).then(|| {
+        format!(
+            "The gain includes {}, which the commands in place leave out: they cannot change a single file, text, or \
+             a table that only its catalog or its own system may commit to. For those, use the copy or the report's \
+             statements.",
+            names(&advice.not_in_place)
+        )
+    })
 }
 
-fn script(purpose: &str, commands: &[String]) -> String {
+/// The shell scripts, by their file names. They pass their arguments on to each command.
+pub fn scripts(advice: &Advice) -> Result<[(&'static str, String); 2]> {
+    let nothing = match advice.verdict {
+        Verdict::Undecided => "The advice is undecided, so no table is changed. Its report says what would settle it.",
+        _ => "The advice changes no table in place.",
+    };
+    let note = left_out(advice).or(advice.in_place_commands.is_empty().then(|| nothing.to_owned()));
+    let note = note.as_deref().map(shlex::try_quote).transpose().context("a name cannot be written in a shell")?;
+    let note = note.as_deref();
+    Ok([
+        ("apply.sh", script("Rewrites the tables in place, as advised", &advice.in_place_commands, note)),
+        ("nightly.sh", script("Merges new small files into the advised layout", &advice.nightly_commands, note)),
+    ])
+}
+
+fn script(purpose: &str, commands: &[String], quoted_note: Option<&str>) -> String {
     let mut lines: Vec<_> = commands.iter().map(|command| format!("{command} \"$@\" || status=$?")).collect();
-    if lines.is_empty() {
-        lines.push("echo 'The advice changes no table in place.'".into());
-    }
+    lines.extend(quoted_note.map(|note| format!("printf '%s\\n' {note} >&2")));
     let start = "# A table that fails does not hold up the others.\ntrap 'exit 130' INT TERM\nstatus=0";
     format!("#!/bin/sh\n# {purpose}. Pass --dry-run to see the plan.\n{start}\n{}\nexit $status\n", lines.join("\n"))
 }

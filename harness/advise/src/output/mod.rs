@@ -28,7 +28,7 @@ impl Advice {
     pub fn write(&self, folder: &Path) -> Result<PathBuf> {
         let path = |extension| folder.join(STEM).with_extension(extension);
         replace_file(&path("json"), |file| Ok(writeln!(file, "{}", self.json()?)?))?;
-        for (name, script) in commands::scripts(self) {
+        for (name, script) in commands::scripts(self)? {
             replace_file(&folder.join(name), |file| Ok(write!(file, "{script}")?))?;
         }
         page::document(self).write(folder, STEM)?;
