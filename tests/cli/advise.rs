@@ -76,7 +76,10 @@ fn a_query_that_is_left_out_is_not_timed_and_a_table_that_refuses_commits_gets_n
     assert!(samples.iter().all(|sample| sample.query != "old" || sample.config.layout == "baseline"));
     assert_eq!(advice["in_place_commands"], Value::Array(Vec::new()));
     let applied = Command::new("sh").arg(sandbox.path("out/apply.sh")).output().unwrap();
-    assert_has(&String::from_utf8_lossy(&applied.stderr), &["`events`, which the commands in place leave out"]);
+    assert_has(
+        &String::from_utf8_lossy(&applied.stderr),
+        &["The gain includes `events`, which the commands in place leave out"],
+    );
 }
 
 #[test]

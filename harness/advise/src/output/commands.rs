@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
-use layoutbench_document::{Block, name};
+use layoutbench_document::{Block, name, terminal};
 
 use super::words::names;
 use crate::advice::{Advice, TableAdvice, Verdict};
@@ -38,7 +38,10 @@ pub fn scripts(advice: &Advice) -> Result<[(&'static str, String); 2]> {
         Verdict::Undecided => "The advice is undecided, so no table is changed. Its report says what would settle it.",
         _ => "The advice changes no table in place.",
     };
-    let note = left_out(advice).or(advice.in_place_commands.is_empty().then(|| nothing.to_owned()));
+    let note = left_out(advice)
+        .as_deref()
+        .map(terminal::paragraph)
+        .or(advice.in_place_commands.is_empty().then(|| nothing.to_owned()));
     let note = note.as_deref().map(shlex::try_quote).transpose().context("a name cannot be written in a shell")?;
     let note = note.as_deref();
     Ok([
