@@ -140,7 +140,7 @@ fn judge_times(row: &mut Row, queries: &[[&Processes; 2]], rules: &Rules, scope:
     row.verdict = decision.into();
     if decision == Decision::Undecided {
         row.open = row.change.is_none_or(|change| change.may_be_slower);
-        row.reason = Some(remedy(row, rules.design));
+        row.reason = Some(remedy(row, rules));
     }
 }
 
@@ -159,13 +159,15 @@ fn add_growth(row: &mut Row, grown: &Grown) {
 }
 
 /// What it would take to decide a row.
-fn remedy(row: &Row, design: Design) -> String {
-    let unit = if design == Design::Sequential { "pairs of processes" } else { "rounds in each run" };
+fn remedy(row: &Row, rules: &Rules) -> String {
+    let unit = if rules.design == Design::Sequential { "pairs of processes" } else { "rounds in each run" };
     let Some(change) = row.change else { return format!("Needs about {MIN_PAIRS} {unit}, or more.") };
-    let opening = if row.open {
-        "Needs"
-    } else {
+    let opening = if !row.open {
         "A slowdown as large as the resolution is ruled out, with 95% confidence. Perhaps faster; to tell takes"
+    } else if change.ratio > 1.0 + rules.threshold {
+        "Perhaps slower; to tell takes"
+    } else {
+        "Needs"
     };
     match change.processes_needed {
         Some(needed) => {

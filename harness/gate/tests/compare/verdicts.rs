@@ -169,3 +169,13 @@ fn other_values_in_as_many_rows_are_a_wrong_answer() {
     new.record.answers.extend([("a".into(), digest("0:text", "2")), ("b".into(), digest("0:exact0", "2"))]);
     assert_eq!(verdicts(&compared([base, new])), [WrongAnswer, Unchanged, Unchanged, Unchanged]);
 }
+
+#[test]
+fn a_slowdown_that_is_not_proven_says_so_below_the_resolution() {
+    let mut candidate = run(&QUERIES);
+    edit(&mut candidate, "a", |sample| sample.seconds = Some(0.106 + 0.007 * f64::from(sample.round)));
+    let comparison = compared([run(&QUERIES), candidate]);
+    let row = &comparison.suites[0].queries[0];
+    assert_eq!((comparison.verdict, row.verdict), (Conclusion::Undecided, Verdict::Undecided));
+    assert!(row.reason.as_ref().unwrap().starts_with("Perhaps slower; to tell takes about"), "{:?}", row.reason);
+}

@@ -34,7 +34,8 @@ pub fn course(runs: &[Estimate], rules: &Rules, among: usize) -> Course {
         return Course::default();
     }
     let levels: Vec<f64> = runs.iter().map(Estimate::logarithm).collect();
-    let bar = bar(runs, rules, FALSE_ALARMS / 2.0 / (among * runs.len()) as f64);
+    let bar_beside = |slope| bar(runs, slope, rules, FALSE_ALARMS / 2.0 / (among * runs.len()) as f64);
+    let bar = bar_beside(0.0);
 
     // A drift also looks like a staircase, so each stair must show that a slope does not explain it.
     let stairs = starts_of_levels(&levels, bar);
@@ -42,7 +43,7 @@ pub fn course(runs: &[Estimate], rules: &Rules, among: usize) -> Course {
     let sloped = Fit::new(&levels, &jumps);
     let has_drift = !stairs.is_empty()
         && sloped.misfit < Fit::new(&levels, &stairs).flat_misfit
-        && sloped.flat_misfit - sloped.misfit > bar * bar;
+        && sloped.flat_misfit - sloped.misfit > bar_beside(sloped.slope).powi(2);
     let (starts, slope) = if has_drift { (&jumps, sloped.slope) } else { (&stairs, 0.0) };
 
     let level = |runs: Range<usize>| mean(runs.map(|run| levels[run] - slope * run as f64)).unwrap_or_default();
@@ -112,15 +113,17 @@ impl Fit {
     }
 }
 
-/// How far noise moves a run's level, but for `risk`: the most that the runs' scatter, or their errors and the drift, allow.
-fn bar(runs: &[Estimate], rules: &Rules, risk: f64) -> f64 {
+/// How far noise moves a run's level, but for `risk`: the most that the runs' scatter around `slope`, or their errors
+/// and the drift, allow.
+fn bar(runs: &[Estimate], slope: f64, rules: &Rules, risk: f64) -> f64 {
     /// With fewer degrees of freedom, a short history could show no step of any size.
     const LEAST_FREEDOM: usize = 6;
     /// The median and the 95% bound of the distance between two normal values, in standard deviations.
     const MEDIAN_DISTANCE: f64 = 0.954;
     const BOUND: f64 = 2.772;
     // A median, so that the steps themselves do not count as noise.
-    let mut distances: Vec<f64> = runs.windows(2).map(|two| (two[1].logarithm() - two[0].logarithm()).abs()).collect();
+    let distance = |two: &[Estimate]| (two[1].logarithm() - two[0].logarithm() - slope).abs();
+    let mut distances: Vec<f64> = runs.windows(2).map(distance).collect();
     distances.sort_by(f64::total_cmp);
     let between_runs = distances[(distances.len() - 1) / 2] / MEDIAN_DISTANCE;
     let within_runs = mean(runs.iter().filter_map(Estimate::error).map(|error| error * error)).unwrap_or(0.0).sqrt();
@@ -179,6 +182,19 @@ mod tests {
             let found = steps.iter().map(|step| (step.run, (step.ratio * 100.0).round() / 100.0, step.may_be_drift));
             assert_eq!(found.collect_vec(), if at > 0 { vec![(at, jump, false)] } else { vec![] });
             assert!((drift.unwrap() - 1.05_f64.powi(19)).abs() < 0.01, "{drift:?}");
+        }
+    }
+
+    #[test]
+    fn a_jump_in_a_short_history_is_not_blamed_for_the_drift_around_it() {
+        for (nightly, at) in [(1.04_f64, 7), (1.05, 3), (0.95, 5)] {
+            let level = |run: i32| nightly.powi(run) * if run >= at { 1.6 } else { 1.0 };
+            let Course { steps, drift } = course_of((0..10).map(|run| level(run).ln() + 0.01 * f64::from(run % 2)));
+            assert!(
+                matches!(steps[..], [step] if step.run == at as usize && (step.ratio - 1.6).abs() < 0.03),
+                "{steps:?}"
+            );
+            assert!((drift.unwrap() - nightly.powi(9)).abs() < 0.03, "{drift:?}");
         }
     }
 
