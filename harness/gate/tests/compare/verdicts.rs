@@ -176,6 +176,6 @@ fn a_slowdown_that_is_not_proven_says_so_below_the_resolution() {
     edit(&mut candidate, "a", |sample| sample.seconds = Some(0.106 + 0.007 * f64::from(sample.round)));
     let comparison = compared([run(&QUERIES), candidate]);
     let row = &comparison.suites[0].queries[0];
-    assert_eq!((comparison.verdict, row.verdict), (Conclusion::Undecided, Verdict::Undecided));
+    assert_eq!((comparison.verdict, row.verdict), (Conclusion::Undecided, Undecided));
     assert!(row.reason.as_ref().unwrap().starts_with("Perhaps slower; to tell takes about"), "{:?}", row.reason);
 }

@@ -8,7 +8,7 @@ use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
 use super::Rules;
 use super::rules::FALSE_ALARMS;
-use crate::{Estimate, mean};
+use crate::{Estimate, mean, median};
 
 /// The start of a new level.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -35,15 +35,19 @@ pub fn course(runs: &[Estimate], rules: &Rules, among: usize) -> Course {
     }
     let levels: Vec<f64> = runs.iter().map(Estimate::logarithm).collect();
     let bar_beside = |slope| bar(runs, slope, rules, FALSE_ALARMS / 2.0 / (among * runs.len()) as f64);
-    let bar = bar_beside(0.0);
 
-    // A drift also looks like a staircase, so each stair must show that a slope does not explain it.
-    let stairs = starts_of_levels(&levels, bar);
-    let jumps = beyond_a_slope(&levels, stairs.clone(), bar);
+    // A drift also looks like a staircase, and can hide a step against it. So each start is tried beside a slope.
+    let stairs = starts_of_levels(&levels, bar_beside(0.0));
+    let usual_rise = median(levels.windows(2).map(|two| two[1] - two[0])).unwrap_or_default();
+    let flattened = levels.iter().enumerate().map(|(run, level)| level - usual_rise * run as f64).collect_vec();
+    let hidden = starts_of_levels(&flattened, bar_beside(usual_rise));
+    let suspects = stairs.iter().copied().merge(hidden).dedup().collect_vec();
+    let bar = bar_beside(Fit::new(&levels, &suspects).slope);
+    let jumps = beyond_a_slope(&levels, suspects, bar);
     let sloped = Fit::new(&levels, &jumps);
-    let has_drift = !stairs.is_empty()
+    let has_drift = !(stairs.is_empty() && jumps.is_empty())
         && sloped.misfit < Fit::new(&levels, &stairs).flat_misfit
-        && sloped.flat_misfit - sloped.misfit > bar_beside(sloped.slope).powi(2);
+        && sloped.flat_misfit - sloped.misfit > bar * bar;
     let (starts, slope) = if has_drift { (&jumps, sloped.slope) } else { (&stairs, 0.0) };
 
     let level = |runs: Range<usize>| mean(runs.map(|run| levels[run] - slope * run as f64)).unwrap_or_default();
@@ -210,6 +214,17 @@ mod tests {
         let (mut random, noise) = (Pcg64::seed_from_u64(1), Normal::new(0.0, 0.1).unwrap());
         let mut has_changes = || course_of((0..10).map(|_| noise.inverse_cdf(random.random()))) != Course::default();
         assert!((0..1000).filter(|_| has_changes()).count() < 30);
+    }
+
+    #[test]
+    fn a_noisy_drift_rarely_blames_a_run() {
+        for (nightly, deviation) in [(0.05, 0.03), (0.1, 0.05), (0.1, 0.1)] {
+            let (mut random, noise) = (Pcg64::seed_from_u64(1), Normal::new(0.0, deviation).unwrap());
+            let mut level = |run: i32| nightly * f64::from(run) + noise.inverse_cdf(random.random());
+            let mut blames = || course_of((0..10).map(&mut level)).steps.iter().any(|step| !step.may_be_drift);
+            let blamed = (0..1000).filter(|_| blames()).count();
+            assert!(blamed < 30, "{blamed} of 1000");
+        }
     }
 
     #[test]
