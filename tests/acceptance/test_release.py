@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from engine_fixtures import ROOT
@@ -34,13 +35,17 @@ def test_a_package_installs_in_seconds(install, packages, binary, tmp_path):
     check_quickstart(program, tmp_path)
 
 
-def test_cargo_installs_the_last_commit_from_a_git_url(binary, tmp_path):
-    """scripts/acceptance sets CARGO_TARGET_DIR, so this reuses what it can of the tested binary's build."""
+def test_cargo_installs_the_last_commit_from_a_git_url(tmp_path, monkeypatch):
+    """It starts from a copy of the built dependencies, which saves a quarter of an hour."""
+    built, target = Path(os.environ["CARGO_TARGET_DIR"]), tmp_path / "target"
+    if (built / "release").exists():
+        shutil.copytree(built / "release", target / "release", symlinks=True)
+    monkeypatch.setenv("CARGO_TARGET_DIR", str(target))
+    # Cargo never looks for changes in a git source, and would install our crates as they were last built.
+    subprocess.run(["cargo", "clean", "--release", "--workspace"], cwd=ROOT, check=True)
+    assert not list(target.glob("release/deps/liblayoutbench*.rlib"))
+
     source = ["--git", ROOT.resolve().as_uri(), "layoutbench", "--features", "kafka"]
-    # In a shared target folder, cargo replaces the binary that the other checks test.
-    kept = shutil.copy2(binary, binary.with_suffix(".kept"))
-    try:
-        subprocess.run(["cargo", "install", "--locked", *source, "--root", "installed"], cwd=tmp_path, check=True)
-    finally:
-        os.replace(kept, binary)
+    subprocess.run(["cargo", "install", "--locked", *source, "--root", "installed"], cwd=tmp_path, check=True)
+    shutil.rmtree(target)
     check_quickstart(tmp_path / "installed/bin/layoutbench", tmp_path)
