@@ -39,10 +39,10 @@ use_lake() {
   export LAKE_SPARK_JARS
 }
 
-# Builds the release binary, unless LAYOUTBENCH names one.
+# Builds the binary, unless LAYOUTBENCH names one. Takes a profile, and then further arguments for cargo.
 use_binary() {
   if [ -z "${LAYOUTBENCH:-}" ]; then
-    cargo build --release --locked --manifest-path "$root/Cargo.toml" --features kafka --bins --examples
-    export LAYOUTBENCH=$CARGO_TARGET_DIR/release/layoutbench
+    cargo build --profile "$1" --locked --manifest-path "$root/Cargo.toml" --features kafka --bins "${@:2}"
+    export LAYOUTBENCH=$CARGO_TARGET_DIR/$1/layoutbench
   fi
 }

@@ -16,6 +16,11 @@ ROOT = Path(__file__).parents[1]
 PASSWORD = "open-sesame-4711"
 
 
+def slow(parameter):
+    """Leaves one case of a test to scripts/acceptance."""
+    return pytest.param(parameter, marks=pytest.mark.slow)
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]

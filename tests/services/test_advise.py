@@ -22,6 +22,7 @@ def test_small_files_are_merged(layoutbench, installed, tmp_path, flags):
     assert {sample.get("requests") is not None for sample in samples(tmp_path / "out")} == {"--storage" in flags}
 
 
+@pytest.mark.slow
 def test_a_table_too_large_for_the_disk_budget_is_raced_in_part(layoutbench, tmp_path):
     write_visits(tmp_path / "mine/visits", 6_000_000, by_day=True)
     write_log(tmp_path / "log.csv", 200)

@@ -7,6 +7,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from engine_fixtures import slow
 
 pytestmark = pytest.mark.usefixtures("installed")
 
@@ -51,7 +52,7 @@ def unchecked(layoutbench, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("engine", ["duckdb", "clickhouse", "spark", "trino"])
+@pytest.mark.parametrize("engine", ["duckdb", "clickhouse", slow("spark"), slow("trino")])
 def test_an_engine_agrees_on_sums_ties_and_lists(unchecked, request, engine, tmp_path):
     duckdb.sql(f"COPY ({SALES}) TO '{tmp_path}/own/t.parquet'")
     options = {"connection": request.getfixturevalue("trino")["plain"]} if engine == "trino" else {}

@@ -86,6 +86,7 @@ def test_results_of_no_batch_and_of_many_arrive_whole(run, tmp_path, engine):
     assert sorted(sample["rows"] for sample in measured) == [0, 0, 200_000, 200_000]
 
 
+@pytest.mark.slow
 def test_the_hiveserver2_adapter_agrees_on_sparks_thrift_server(run, tmp_path):
     with server("spark-thrift", tmp_path / "servers") as (port, _):
         engines = {"datafusion": {}, "spark-thrift": {"connection": {"port": port}}}
@@ -93,6 +94,7 @@ def test_the_hiveserver2_adapter_agrees_on_sparks_thrift_server(run, tmp_path):
     assert statuses(measured) == {("datafusion", "ok"), ("spark-thrift", "ok")}
 
 
+@pytest.mark.slow
 def test_a_users_jdbc_profile_reads_through_the_servers_path(run, trino, tmp_path):
     artifact = ["-Dartifact=io.trino:trino-jdbc:434", f"-DoutputDirectory={tmp_path}"]
     subprocess.run(["mvn", "--quiet", "--batch-mode", "dependency:copy", *artifact], cwd=tmp_path, check=True)

@@ -47,6 +47,7 @@ def test_a_join_on_dates_reads_the_same_few_files_in_each(run):
     assert len(off) == len(on) == 1 and on.pop() * 20 < off.pop()
 
 
+@pytest.mark.slow
 def test_every_connector_reads_generated_and_consolidated_layouts(run, engines, events):
     layouts = {"hive": {}}
     for name in LOGS:
@@ -61,6 +62,7 @@ def test_every_connector_reads_generated_and_consolidated_layouts(run, engines, 
     assert [sample["files_read"] for sample in pruned] == [4] * 6
 
 
+@pytest.mark.slow
 def test_every_connector_reads_our_commit_and_changes_no_file(layoutbench, written, engines, trino, tmp_path):
     tables = [written(name) for name in ["delta_spark_vectors", "iceberg_spark_partition_deletes"]]
     lake = tables[0].folder.parent
@@ -86,6 +88,7 @@ def test_data_and_logs_come_through_the_meter(run, connectors, events):
         assert sample["traffic"]["get"] >= sample["files_read"] == (4 if sample["rows"] == 2 else 60), sample
 
 
+@pytest.mark.slow
 def test_an_engine_without_a_connector_is_unsupported_and_names_the_remedy(run, trino, events, tmp_path):
     remedies = {
         "duckdb": "install_extension",

@@ -19,6 +19,7 @@ def fingerprints(data):
     return [json.loads((data / table / "_layoutbench.json").read_text())["fingerprint"] for table in TABLES]
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_fingerprint_of_one_machine(layoutbench, binary, sql, tmp_path):
     layoutbench(*GENERATE, "--out", tmp_path / "one")
     # The first attempt at shard 3 gets halfway through a file, says where it runs, and hangs.

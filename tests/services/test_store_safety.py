@@ -197,6 +197,7 @@ def test_plain_objects_take_one_request_each(minio, proxy, s3):
     assert len([request for request in proxy.requests if re.match(r"(GET|HEAD) \S+/part-", request)]) == 40 + SAMPLED
 
 
+@pytest.mark.slow
 def test_a_slow_transfer_goes_on_and_a_stalled_one_is_repeated(minio, proxy, s3):
     for part in range(2):
         minio.write_rows(f"slow/part-{part}.parquet", id=range(part * 500_000, (part + 1) * 500_000))
@@ -216,6 +217,7 @@ def test_a_slow_transfer_goes_on_and_a_stalled_one_is_repeated(minio, proxy, s3)
     assert len([request for request in proxy.requests if re.match(r"GET \S+/part-", request)]) == 3 + SAMPLED
 
 
+@pytest.mark.slow
 def test_a_download_resumes_for_as_long_as_it_gains(minio, proxy, s3, tmp_path):
     minio.write_rows("broken/part-0.parquet", id=range(120_000))
 
@@ -236,6 +238,7 @@ def test_a_download_that_stays_stalled_ends(minio, proxy, s3):
     assert minio.rows("stalled", "id") == rows
 
 
+@pytest.mark.slow
 def test_a_stalled_download_from_hdfs_ends(hdfs, binary, tmp_path):
     hdfs.small_table("stalled")
     settings = hadoop_settings(tmp_path, "dfs.client.socket-timeout", 2000)
@@ -300,6 +303,7 @@ def test_the_clients_settings_turn_the_trash_on(hdfs, as_user, tmp_path):
     assert hdfs.statuses("user/cy")[".Trash"]["permission"] == "700"
 
 
+@pytest.mark.slow
 def test_the_namenode_turns_the_trash_on(layoutbench, tmp_path):
     with cluster(tmp_path, HDFS_TRASH_MINUTES="1440") as hdfs:
         trash = f"user/{getpass.getuser()}/.Trash/Current"

@@ -71,6 +71,7 @@ def is_tidy(store, folder):
     return not any(WORK in name for name in store.files(folder)) and not store.unfinished_uploads(folder)
 
 
+@pytest.mark.slow
 def test_a_thousand_files_are_generated_and_consolidated_through_kills(store, proxy, lb, binary, tmp_path):
     data, table = f"{proxy.url}/many", f"{proxy.url}/many/events"
     layout = ["generate", "events", "--scale", 0.001, "--files-per-partition", 1010, "--out"]

@@ -65,6 +65,7 @@ def test_the_prediction_and_the_layout_match_the_broker(stream, layoutbench, tmp
     assert report["files"] == real and predicted == pytest.approx(real, rel=0.1)
 
 
+@pytest.mark.slow
 def test_kills_a_consolidation_and_a_broker_restart_change_nothing(stream, layoutbench, sample, tmp_path):
     stream.replay(numbered_lines(tmp_path / "none.csv", []), "--partitions", 4)
     for first in range(0, 6000, 2000):
@@ -98,6 +99,7 @@ def test_a_live_topic_gets_one_flush_an_interval(stream, sample, tmp_path):
     assert seconds >= 999 / 200 and 3 <= load["flushes"] - 1 <= seconds + 2
 
 
+@pytest.mark.slow
 def test_a_member_that_wakes_after_its_successor_adds_nothing_twice(stream, sample, tmp_path):
     stream.replay(numbered_lines(tmp_path / "first.csv", range(150)), "--partitions", 1)
     zombie = stream.follow("--flush", "365d", "--flush-rows", 100, schema=sample)

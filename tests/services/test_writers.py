@@ -13,7 +13,7 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
 import trino as trino_client
-from engine_fixtures import samples
+from engine_fixtures import samples, slow
 
 FOREVER = datetime.datetime(9999, 12, 31, 23, 59, 59)
 
@@ -144,7 +144,9 @@ def plain(rows):
     return [[value(own) for own in row] for row in rows]
 
 
-@pytest.mark.parametrize("write", [with_spark, with_trino, with_duckdb, with_polars, with_pandas, with_pyarrow])
+@pytest.mark.parametrize(
+    "write", [with_spark, slow(with_trino), with_duckdb, slow(with_polars), slow(with_pandas), with_pyarrow]
+)
 def test_every_command_and_engine_reads_what_the_writer_does(layoutbench, installed, write, request, tmp_path):
     table = tmp_path / "lake/t"
     table.parent.mkdir()
